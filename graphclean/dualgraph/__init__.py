@@ -1,0 +1,1 @@
+"""DualGraph: its layers, its module, and the method that drives them."""

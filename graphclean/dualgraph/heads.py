@@ -1,0 +1,113 @@
+"""Cross-fitted heads: one linear classifier a fold, all fitted in one matrix product."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphclean.graph.neighbours import nearest
+from graphclean.hardware import fast_dtype
+
+LANDMARKS = 256
+BUMP_SCALE = 0.7
+STEPS = 12
+MIXTURE_SHRINKAGE = 0.3
+
+
+@dataclass
+class Basis:
+    """What the heads see: the principal components, then Gaussian bumps around landmarks, then a constant.
+
+    The bumps let a linear head learn classes that are made of many clumps.
+    """
+
+    landmarks: Tensor
+    bandwidth: Tensor
+    mean: Tensor
+    whitening: Tensor
+
+    @classmethod
+    def fit(cls, z: Tensor, bandwidth: Tensor) -> "Basis":
+        """Places the landmarks by one step of k-means, and makes their bumps an orthogonal Nyström basis."""
+        landmarks = z[torch.randperm(len(z))[:LANDMARKS]]
+        distance, home = nearest(z, landmarks, 1)
+        bandwidth = torch.maximum(bandwidth, 2 * distance.mean()).clamp_min(1e-4)
+        landmarks = landmarks.index_reduce(0, home[:, 0], z, "mean")
+        values, vectors = torch.linalg.eigh(_bumps(landmarks, landmarks, bandwidth).double())
+        whitening = (vectors / (values.clamp_min(0) + 1e-3).sqrt()).float()
+        bumps = _bumps(z, landmarks, bandwidth)
+        mean = bumps.mean(0)
+        whitened = (bumps - mean) @ whitening
+        rotation = torch.linalg.eigh((whitened.T @ whitened).double()).eigenvectors.float()
+        return cls(landmarks, bandwidth, mean, BUMP_SCALE * whitening @ rotation)
+
+    def __call__(self, z: Tensor) -> Tensor:
+        bumps = (_bumps(z, self.landmarks, self.bandwidth) - self.mean) @ self.whitening
+        return torch.cat([z, bumps, z.new_ones(len(z), 1)], 1)
+
+
+def _bumps(z: Tensor, landmarks: Tensor, bandwidth: Tensor) -> Tensor:
+    return (-torch.cdist(z, landmarks).square() / bandwidth).exp()
+
+
+class Heads:
+    """Fits heads on fixed features. A set of heads is a tensor of weights, `[features, folds, classes]`.
+
+    Args:
+        features: `[rows, features]`, from a `Basis`.
+        width: How many of the features are principal components.
+        fold: The fold of each row. The head of a fold never sees the labels of that fold.
+    """
+
+    def __init__(self, features: Tensor, width: int, fold: Tensor) -> None:
+        self.z, self.fold = features[:, :width], fold
+        self.features = features.to(fast_dtype(features.device))
+        self.transposed = self.features.T.contiguous()
+        self.energy = features.square().sum(0)
+        self.trains = 1 - F.one_hot(fold).float()[..., None]
+
+    def logits(self, weights: Tensor) -> Tensor:
+        """`[rows, folds, classes]`: every row as every head sees it."""
+        return (self.features @ weights.flatten(1).to(self.features.dtype)).float().view(-1, *weights.shape[1:])
+
+    def held_out(self, by_fold: Tensor) -> Tensor:
+        """Picks, from `[rows, folds, classes]`, each row as its own fold's head sees it."""
+        return by_fold[torch.arange(len(by_fold), device=by_fold.device), self.fold]
+
+    def beliefs(self, by_fold: Tensor, evidence: Tensor) -> Tensor:
+        """Each head's posterior of every row, without the labels of its own fold."""
+        return torch.addcmul(by_fold, evidence[:, None], self.trains).softmax(-1)
+
+    def logistic(self, evidence: Tensor, penalty: float, start: Tensor, centre: Tensor) -> Tensor:
+        """Logistic regressions through the noise matrix, with an L2 `penalty` on their distance from `centre`."""
+        classes, likelihood = evidence.shape[1], evidence.exp()[:, None]
+        # The features are near orthogonal, so this diagonal scaling takes L-BFGS most of the way to Newton's method.
+        scale = (self.energy * 0.1 / classes + penalty).rsqrt()[:, None, None]
+        free = (start - centre) / scale
+
+        @torch.no_grad()
+        def objective() -> Tensor:
+            weights = free * scale
+            p = self.logits(centre + weights).softmax(-1)
+            joint = p * likelihood
+            total = joint.sum(-1, keepdim=True)
+            residual = p.addcdiv_(joint, total, value=-1).mul_(self.trains).flatten(1).to(self.features.dtype)
+            free.grad = scale * ((self.transposed @ residual).float().view_as(weights) + penalty * weights)
+            return penalty / 2 * weights.square().sum() - (total.log() * self.trains).sum()
+
+        torch.optim.LBFGS([free], max_iter=STEPS, history_size=8, line_search_fn="strong_wolfe").step(objective)
+        return centre + free * scale
+
+    def mixture(self, beliefs: Tensor) -> Tensor:
+        """Gaussian mixtures with one shared covariance, fitted to `beliefs`. Their logits are linear too."""
+        rows, width = self.z.shape
+        mass = beliefs.sum(0) + 1e-3
+        sums = (self.transposed[:width] @ beliefs.flatten(1).to(self.features.dtype)).float().view(width, *mass.shape)
+        means = (sums / (mass + 0.5)).permute(1, 0, 2)
+        within = (self.energy[:width].diag() - (means * mass[:, None]) @ means.mT) / rows
+        ridge = MIXTURE_SHRINKAGE * within.diagonal(0, 1, 2).mean(1) + 1e-2 * self.energy[:width].max() / rows + 1e-8
+        slopes = torch.linalg.solve(within + ridge[:, None, None] * torch.eye(width, device=mass.device), means)
+        weights = mass.new_zeros(len(self.energy), *mass.shape)
+        weights[:width], weights[-1] = slopes.permute(1, 0, 2), mass.log() - (means * slopes).sum(1) / 2
+        return weights - weights.mean(-1, keepdim=True)

@@ -1,0 +1,87 @@
+"""Training and running cross-fitted DualGraph modules on a bank of supports."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from graphclean.dualgraph.module import DualGraph, DualGraphOutput
+from graphclean.graph.batch import stars
+from graphclean.graph.neighbours import Neighbours
+
+SCORING_BATCH = 512
+
+
+@dataclass
+class Bank:
+    """The rows that support queries.
+
+    Attributes:
+        nodes: `[rows, width]`, their instance nodes.
+        beliefs: `[rows, folds, classes]`, their posteriors as each fold's head sees them.
+    """
+
+    nodes: Tensor
+    beliefs: Tensor
+
+
+@dataclass
+class Queries:
+    """Rows to predict. Each sees its supports through the head of its `fold`, which never saw its label."""
+
+    nodes: Tensor
+    prior: Tensor
+    near: Neighbours
+    fold: Tensor
+
+    def __getitem__(self, rows: Tensor) -> "Queries":
+        return Queries(self.nodes[rows], self.prior[rows], self.near.of(rows), self.fold[rows])
+
+
+def run(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor | None = None) -> DualGraphOutput:
+    """Runs `net` on one batch. A query that also supports another enters twice, so its label stays hidden from it."""
+    (supports, target), distance = stars(queries.near)
+    count = len(queries.nodes)
+    distinct, source = supports.unique(return_inverse=True)
+    x = torch.cat([queries.nodes, bank.nodes[distinct]])
+    rows = torch.arange(len(x), device=x.device)
+    belief = bank.beliefs.flatten(0, 1).index_select(0, supports * bank.beliefs.shape[1] + queries.fold[target])
+    # The labels enter through `belief` and `likelihood` alone.
+    return net(
+        x,
+        torch.zeros_like(rows),
+        rows < count,
+        torch.stack([source + count, target]),
+        prior=queries.prior,
+        likelihood=likelihood,
+        belief=belief,
+        distance=distance,
+    )
+
+
+def train(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor, steps: int, batch_size: int) -> None:
+    """Trains `net` on random batches of `queries`. Few queries get smaller steps, so they cannot be memorised."""
+    wide = {name for name, _ in net.named_parameters() if ".update." in name or ".instance_edge." in name}
+    groups = [
+        {"params": [value for name, value in net.named_parameters() if (name in wide) == is_wide]}
+        for is_wide in (True, False)
+    ]
+    caution = min(1.0, len(likelihood) / 2000)
+    optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [3e-3 * caution, 2e-2 * caution], total_steps=steps, pct_start=0.1)
+    net.train()
+    for _ in range(steps):
+        rows = torch.randint(len(likelihood), (min(batch_size, len(likelihood)),), device=likelihood.device)
+        optimizer.zero_grad()
+        with torch.enable_grad():
+            run(net, bank, queries[rows], likelihood[rows]).loss.backward()
+        optimizer.step()
+        schedule.step()
+    net.eval()
+
+
+@torch.no_grad()
+def score(net: DualGraph, bank: Bank, queries: Queries) -> Tensor:
+    """The last round's logits of every query."""
+    batches = torch.arange(len(queries.nodes), device=bank.nodes.device).split(SCORING_BATCH)
+    return torch.cat([run(net, bank, queries[rows]).logits[-1] for rows in batches])

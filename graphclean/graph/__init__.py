@@ -1,0 +1,1 @@
+"""Neighbours, duplicate groups, folds and each batch's graph."""

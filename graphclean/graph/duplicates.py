@@ -1,0 +1,51 @@
+"""Exact copies, near-duplicates, and the groups of rows that must not vouch for each other."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from graphclean.graph.neighbours import Neighbours
+from graphclean.graph.space import NARROW
+
+NEAR_SHARE = 0.1
+"""Rows are near-duplicates below this share of the usual squared distance from a row to its nearest."""
+CHANCE_COPIES = 0.05
+
+
+def distinct_rows(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Collapses exact copies, and orders the rows by content so that no result depends on the input's order.
+
+    In a table of a few discrete columns, rows coincide by chance. Those are not copies, and all of them are kept.
+
+    Returns:
+        The first row of each distinct content, and each row's position among those.
+    """
+    frame = pd.DataFrame(x.cpu().numpy() + 0.0)
+    keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    if x.shape[1] <= NARROW:
+        distinct = frame.iloc[first]
+        collision = np.prod([(distinct[column].value_counts(normalize=True) ** 2).sum() for column in distinct])
+        if collision * len(first) > CHANCE_COPIES:
+            # Counting within each label spreads equal rows over the order, and so over the folds.
+            labels = y.cpu().numpy()
+            first = np.lexsort((labels, keys, frame.groupby([keys, labels]).cumcount()))
+            inverse = first.argsort()
+    return torch.as_tensor(first, device=x.device), torch.as_tensor(inverse, device=x.device)
+
+
+def near_duplicate_pairs(near: Neighbours) -> Tensor:
+    """`[2, pairs]`: the rows that lie far nearer to each other than rows usually do."""
+    usual = near.distance[:, 0].kthvalue(1 + 3 * (len(near.rows) - 1) // 4).values
+    row, rank = (near.distance < NEAR_SHARE * usual).nonzero(as_tuple=True)
+    return torch.stack([row, near.rows[row, rank]])
+
+
+def components(pairs: Tensor, rows: int) -> Tensor:
+    """Names each row's connected component, under the edges `pairs`, by its smallest row."""
+    component = np.arange(rows)
+    for members in nx.connected_components(nx.Graph(pairs.T.tolist())):
+        component[list(members)] = min(members)
+    return torch.as_tensor(component, device=pairs.device)

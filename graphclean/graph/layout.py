@@ -1,0 +1,81 @@
+"""How the rows of one data set relate: their space, copies, groups, folds and neighbours."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from graphclean.graph.duplicates import components, distinct_rows, near_duplicate_pairs
+from graphclean.graph.neighbours import Neighbours, nearest
+from graphclean.graph.space import Space
+
+FOLDS = 5
+NEIGHBOURS = 24
+
+
+@dataclass
+class Layout:
+    """The rows as a graph. A node is a distinct row: exact copies share one.
+
+    Attributes:
+        space: Maps features to `z`.
+        z: `[nodes, width]`.
+        node: `[rows]`, each row's node.
+        y: `[nodes]`, the commonest label among a node's rows, or -1.
+        duplicates: `[nodes]`, equal for nodes that are near-duplicates.
+        group: `[nodes]`, equal for near-duplicates and for the rows of one of the caller's groups.
+        near: Each node's nearest other nodes.
+    """
+
+    space: Space
+    z: Tensor
+    node: Tensor
+    y: Tensor
+    duplicates: Tensor
+    group: Tensor
+    near: Neighbours
+
+    @classmethod
+    def of(cls, x: Tensor, y: Tensor, groups: Tensor) -> "Layout":
+        """Lays out features `x`. In `y` and `groups`, -1 means none."""
+        first, node = distinct_rows(x, y)
+        space = Space.fit(x[first])
+        z, nodes = space(x[first]), torch.arange(len(first), device=x.device)
+        near = nearest(z, z, NEIGHBOURS, (nodes, nodes))
+        # In a few dimensions, rows fall next to each other by chance.
+        pairs = near_duplicate_pairs(near) if space.unit_length else nodes.new_empty(2, 0)
+        grouped = groups >= 0
+        leader = nodes.new_zeros(len(y)).scatter_reduce(0, groups[grouped], node[grouped], "amin", include_self=False)
+        group = components(torch.cat([pairs, torch.stack([node[grouped], leader[groups[grouped]]])], 1), len(z))
+        return cls(space, z, node, _commonest(node, y, len(z)), components(pairs, len(z)), group, near)
+
+    def supports_among(self, nodes: Tensor) -> Neighbours:
+        """For each of `nodes`, the nearest of them that are outside its group, as positions in `nodes`."""
+        position = torch.full_like(self.y, -1).index_put((nodes,), torch.arange(len(nodes), device=nodes.device))
+        k, group = min(NEIGHBOURS, len(nodes)), self.group[nodes]
+        distance, rows = self.near.distance[nodes, :k], position[self.near.rows[nodes, :k]]
+        again = ((rows < 0) | (group[rows] == group[:, None])).any(1)
+        distance[again], rows[again] = nearest(self.z[nodes[again]], self.z[nodes], k, (group[again], group))
+        return Neighbours(distance, rows)
+
+    def duplicate_groups(self) -> Tensor:
+        """`[rows]`: equal for rows that are copies or near-duplicates, and -1 for a row that has none."""
+        component = self.duplicates[self.node]
+        return torch.where(component.bincount()[component] > 1, component, -1)
+
+
+def deal(group: Tensor, y: Tensor, parts: int) -> Tensor:
+    """Deals whole groups at random into at most `parts` parts, spreading each class over all of them."""
+    _, member = group.unique(return_inverse=True)
+    label = _commonest(member, y, int(member.max()) + 1)
+    order = torch.randperm(len(label)).to(y.device)
+    order = order[label[order].argsort(stable=True)]
+    return (order.argsort() % parts)[member]
+
+
+def _commonest(member: Tensor, y: Tensor, count: int) -> Tensor:
+    """The commonest label in each of `count` sets of rows, and -1 in a set that has none."""
+    width = int(y.max()) + 1
+    pairs, votes = (member * width + y)[y >= 0].unique(return_counts=True)
+    best = y.new_full((count,), -1).scatter_reduce(0, pairs // width, votes * width + pairs % width, "amax")
+    return torch.where(best < 0, -1, best % width)

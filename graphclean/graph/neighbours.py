@@ -1,0 +1,49 @@
+"""Exact nearest neighbours, by a chunked matrix product."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+CHUNK_ELEMENTS = 2**22
+
+
+class Neighbours(NamedTuple):
+    """Each query's nearest supports, nearest first. Both tensors have the shape `[queries, k]`.
+
+    The distance is squared. It is infinite where a query has fewer than k allowed supports.
+    """
+
+    distance: Tensor
+    rows: Tensor
+
+    def of(self, queries: Tensor) -> "Neighbours":
+        """The neighbours of some of the queries."""
+        return Neighbours(self.distance[queries], self.rows[queries])
+
+    def typical_distance(self) -> Tensor:
+        """The median squared distance to a neighbour, and never zero."""
+        return self.distance.nan_to_num(posinf=torch.nan).nanmedian().nan_to_num(1.0).clamp_min(1e-8)
+
+
+@torch.no_grad()
+def nearest(queries: Tensor, supports: Tensor, k: int, groups: tuple[Tensor, Tensor] | None = None) -> Neighbours:
+    """Finds each query's `k` nearest supports.
+
+    Args:
+        queries: `[queries, width]`.
+        supports: `[supports, width]`.
+        k: Cut to the number of supports.
+        groups: The queries' and the supports' group ids. A support is not allowed for a query of its own group.
+    """
+    k, offset = min(k, len(supports)), supports.square().sum(1) / -2
+    found = Neighbours(queries.new_empty(len(queries), k), queries.new_empty(len(queries), k, dtype=torch.long))
+    step = max(64, CHUNK_ELEMENTS // len(supports))
+    for start in range(0, len(queries), step):
+        rows = slice(start, start + step)
+        closeness = torch.addmm(offset, queries[rows], supports.T)
+        if groups is not None:
+            closeness.masked_fill_(groups[0][rows, None] == groups[1], -torch.inf)
+        best, found.rows[rows] = closeness.topk(k)
+        found.distance[rows] = (queries[rows].square().sum(1, keepdim=True) - 2 * best).clamp_min(0)
+    return found

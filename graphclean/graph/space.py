@@ -1,0 +1,56 @@
+"""The space in which rows are compared."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+NARROW = 32
+"""Up to this many columns, a matrix is a table of measurements and not an embedding."""
+MAX_WIDTH = 512
+UNEVEN_SCALES = 20
+
+
+@dataclass
+class Space:
+    """Maps features to centred principal components, with rows of about unit length.
+
+    Embeddings carry their meaning in their direction, so each row is scaled to unit length. In a narrow table the
+    length matters too, so only the columns are standardised.
+    """
+
+    mean: Tensor
+    scale: Tensor
+    unit_length: bool
+    centre: Tensor
+    axes: Tensor
+
+    @classmethod
+    def fit(cls, x: Tensor) -> "Space":
+        """Finds the scaling and the principal axes of `x`, of shape `[rows, columns]`."""
+        columns = x.shape[1]
+        spread, mean = torch.std_mean(x, 0, correction=0)
+        varies = spread > 1e-6 * mean.abs()
+        narrow = columns <= NARROW
+        typical = spread[varies] if varies.any() else spread.new_ones(1)
+        if not narrow and typical.max() < UNEVEN_SCALES * typical.quantile(0.25):
+            spread = typical.square().mean().sqrt().expand(columns)
+        scale = torch.where(varies, 1 / (spread * len(typical) ** 0.5), 0)
+        z = _rescale(x, mean, scale, not narrow)
+        centre = z.mean(0)
+        z = z - centre
+        if len(z) < columns:
+            axes = torch.linalg.svd(z, full_matrices=False).Vh.T
+        else:
+            axes = torch.linalg.eigh((z.T @ z).double()).eigenvectors.flip(1).float()
+        return cls(mean, scale, not narrow, centre, axes[:, :MAX_WIDTH].contiguous())
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """The rows of `x` in this space, widest component first."""
+        return (_rescale(x, self.mean, self.scale, self.unit_length) - self.centre) @ self.axes
+
+
+def _rescale(x: Tensor, mean: Tensor, scale: Tensor, unit_length: bool) -> Tensor:
+    z = (x - mean) * scale
+    return F.normalize(z) if unit_length else z

@@ -1,0 +1,1 @@
+"""The noise matrix, posteriors, calibration and synthetic noise."""

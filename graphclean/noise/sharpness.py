@@ -1,0 +1,71 @@
+"""Settles how sure the predictions are, which the labels alone cannot tell apart from how noisy they are."""
+
+from typing import NamedTuple
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphclean.graph.neighbours import Neighbours
+from graphclean.noise.calibration import blend, confidence, scale_for
+from graphclean.noise.matrix import GivenLabels, label_log_likelihood
+
+MIN_NOISE_EVIDENCE = 3.0
+"""Nats by which noise must explain the labels better than overlapping classes do."""
+SLACK = 0.15
+"""Geometry flatters a prediction a little, so it may deny this share of the doubt without effect."""
+
+
+class Sharpness(NamedTuple):
+    """The weights of the graph's and the mixture's logits in the final prediction."""
+
+    graph: float
+    mixture: float
+
+    def __call__(self, graph: Tensor, mixture: Tensor) -> Tensor:
+        return self.graph * graph + self.mixture * mixture
+
+
+def settle(graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours) -> tuple[Sharpness, Tensor]:
+    """Calibrates held-out logits, and fits the noise matrix to the result.
+
+    First the temperature and T are fitted to the labels, which is right when errors depend only on the class. Noise
+    that explains no more than overlap does is dropped.
+
+    People
+    err on hard examples, and a fit to their labels takes those errors for the model's own doubt. The sign of that is
+    geometry that is surer than the labels. By the share of the doubt that geometry denies, the prediction moves
+    towards the mixture, which follows the clusters rather than the labels, and takes on its confidence.
+
+    Returns:
+        The weights of the two sets of logits, and the evidence of the labels.
+    """
+    for _ in range(4):
+        scale = float(blend([graph], evidence)[0])
+        evidence = given.refit(scale * graph, evidence, 2)
+    noise_free = given.evidence(F.one_hot(given.y, given.classes).float())
+    (plain_scale,), plain_loss = blend([graph], noise_free)
+    if (plain_loss + label_log_likelihood(scale * graph, evidence).mean()) * len(graph) < MIN_NOISE_EVIDENCE:
+        return Sharpness(float(plain_scale), 0.0), noise_free
+
+    by_labels, by_mixture = confidence(scale * graph), confidence(mixture)
+    predicted = graph.argmax(1)
+    agreement = float((predicted == mixture.argmax(1)).float().mean())
+    by_geometry = min(by_mixture, agreement, _neighbour_agreement(predicted, near, given.classes))
+    share = (by_geometry - by_labels) / (1 - by_labels + 1e-6)
+    share *= min(1.0, share / SLACK - 1)
+    if by_geometry <= by_labels or share <= 0:
+        return Sharpness(scale, 0.0), evidence
+
+    by_geometry = by_labels + share * (1 - by_labels)
+    joined = Sharpness((1 - share) * scale, share * scale_for(mixture, by_labels))
+    factor = scale_for(joined(graph, mixture), by_geometry + share * (by_mixture - by_geometry))
+    sharpness = Sharpness(factor * joined.graph, factor * joined.mixture)
+    return sharpness, given.refit(sharpness(graph, mixture), evidence, 8)
+
+
+def _neighbour_agreement(predicted: Tensor, near: Neighbours, classes: int) -> float:
+    """How often a row's predicted class is its nearest row's, and the commonest among its ten nearest."""
+    theirs = predicted[near.rows[:, :10]]
+    votes = theirs.new_zeros(len(theirs), classes).scatter_add_(1, theirs, theirs.new_ones(theirs.shape))
+    commonest = votes.gather(1, predicted[:, None])[:, 0] == votes.amax(1)
+    return float((theirs[:, 0] == predicted).float().mean() + commonest.float().mean()) / 2

@@ -1,0 +1,1 @@
+"""What a method is, and the loop that trains one."""

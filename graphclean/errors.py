@@ -1,4 +1,4 @@
-"""The one exception that means "mend your input"."""
+"""The exceptions that are about the user's input."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -6,6 +6,10 @@ from itertools import islice
 
 class InputError(ValueError):
     """Input that graphclean cannot use. The message names the cause and the cure."""
+
+
+class Unreadable(Exception):
+    """One example that cannot be read. The run goes on, and the message becomes the row's note."""
 
 
 def some(items: Iterable[object], most: int = 8) -> str:

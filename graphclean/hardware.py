@@ -1,5 +1,6 @@
 """Which device and precision to compute in, and random numbers that stay our own."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,11 +30,12 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
+def seeded(seed: int | None, device: torch.device) -> Iterator[None]:
     """Seeds torch inside the block and restores the caller's generators after it.
 
     Layers draw their first weights from the global generator, so a generator of our own would not do.
     """
+    seed = secrets.randbits(32) if seed is None else int(seed)
     on_gpu = device.type == "cuda"
     with torch.random.fork_rng(devices=[device] if on_gpu else []):
         torch.default_generator.manual_seed(seed)

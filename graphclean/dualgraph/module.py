@@ -87,7 +87,9 @@ class DualGraph(nn.Module):
     ) -> None:
         super().__init__()
         if num_iterations < 0 or num_classes < 2:
-            raise InputError(f"DualGraph needs 0 or more rounds and 2 or more classes: got {num_iterations} and {num_classes}.")
+            raise InputError(
+                f"DualGraph needs 0 or more rounds and 2 or more classes: got {num_iterations} and {num_classes}."
+            )
         self.num_classes, self.num_neighbours, self.noise_rate = num_classes, num_neighbours, noise_rate
         self.lambda_instance, self.lambda_distribution = lambda_instance, lambda_distribution
         self.head = nn.Linear(in_channels, num_classes)
@@ -214,7 +216,9 @@ class DualGraph(nn.Module):
 class Round(nn.Module):
     """The weights of one round."""
 
-    def __init__(self, width: int, conv: LayerFactory, instance_edge: LayerFactory, distribution_edge: LayerFactory) -> None:
+    def __init__(
+        self, width: int, conv: LayerFactory, instance_edge: LayerFactory, distribution_edge: LayerFactory
+    ) -> None:
         super().__init__()
         self.update = NodeUpdate(conv(width))
         self.instance_edge, self.distribution_edge = instance_edge(width), distribution_edge(PAIR_FEATURES)

@@ -53,7 +53,9 @@ def _first_mixture(heads: Heads, given: GivenLabels, near: Neighbours, outside: 
     edges = (-5 * distance / near.typical_distance()).softmax(1).nan_to_num()
 
     def log_vote(beliefs: Tensor) -> Tensor:
-        return (F.embedding_bag(voters, beliefs.flatten(1), per_sample_weights=edges, mode="sum").view_as(beliefs) + 0.01).log()
+        return (
+            F.embedding_bag(voters, beliefs.flatten(1), per_sample_weights=edges, mode="sum").view_as(beliefs) + 0.01
+        ).log()
 
     def balanced(by_fold: Tensor) -> Tensor:
         return by_fold + balancing_shift(heads.held_out(by_fold), given.y)

@@ -68,7 +68,9 @@ def train(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor, step
     ]
     caution = min(1.0, len(likelihood) / 2000)
     optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [3e-3 * caution, 2e-2 * caution], total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, [3e-3 * caution, 2e-2 * caution], total_steps=steps, pct_start=0.1
+    )
     net.train()
     for _ in range(steps):
         rows = torch.randint(len(likelihood), (min(batch_size, len(likelihood)),), device=likelihood.device)

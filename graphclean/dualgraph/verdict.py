@@ -20,11 +20,19 @@ UNINFORMATIVE = (
 def undecided(problem: Problem, logits: Tensor) -> Judgement:
     """The judgement when the features say nothing about the labels: every label stands."""
     given = F.one_hot(problem.y.clamp_min(0), problem.classes).double()
-    return Judgement(logits, torch.where(problem.y[:, None] < 0, logits.double().softmax(1), given), {}, [UNINFORMATIVE])
+    return Judgement(
+        logits, torch.where(problem.y[:, None] < 0, logits.double().softmax(1), given), {}, [UNINFORMATIVE]
+    )
 
 
 def judge(
-    problem: Problem, logits: Tensor, node: Tensor, given: GivenLabels, evidence: Tensor, group: Tensor, near: Neighbours
+    problem: Problem,
+    logits: Tensor,
+    node: Tensor,
+    given: GivenLabels,
+    evidence: Tensor,
+    group: Tensor,
+    near: Neighbours,
 ) -> Judgement:
     """Multiplies each prediction by the likelihood of the row's label, and holds back where that would be unfair.
 

@@ -11,9 +11,8 @@ from graphclean.noise.matrix import confusion, label_log_likelihood
 
 MIN_INFORMATION = 6.0
 """Nats by which predictions must beat the class frequencies. Chance does so about once in e^6 data sets."""
-SMALL_CLASS = 10
 LEARNT_CLASS = 50
-RARE_CLASS_POWER = 2.0
+RARE_CLASS_POWER = 1.0
 MIN_TWIN_ROWS = 15
 
 

@@ -11,6 +11,8 @@ from graphclean.noise.matrix import GivenLabels, label_log_likelihood
 
 MIN_NOISE_EVIDENCE = 3.0
 """Nats by which noise must explain the labels better than overlapping classes do."""
+CLEAR_CLUSTERS = 0.88
+"""Geometry at least this sure is a sign of noise even when the labels alone show none."""
 SLACK = 0.15
 """Geometry flatters a prediction a little, so it may deny this share of the doubt without effect."""
 
@@ -25,11 +27,13 @@ class Sharpness(NamedTuple):
         return self.graph * graph + self.mixture * mixture
 
 
-def settle(graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours) -> tuple[Sharpness, Tensor]:
+def settle(
+    graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours
+) -> tuple[Sharpness, Tensor]:
     """Calibrates held-out logits, and fits the noise matrix to the result.
 
     First the temperature and T are fitted to the labels, which is right when errors depend only on the class. Noise
-    that explains no more than overlap does is dropped.
+    that explains no more than overlap does is dropped, unless the clusters are clear.
 
     People
     err on hard examples, and a fit to their labels takes those errors for the model's own doubt. The sign of that is
@@ -42,18 +46,19 @@ def settle(graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor,
     for _ in range(4):
         scale = float(blend([graph], evidence)[0])
         evidence = given.refit(scale * graph, evidence, 2)
-    noise_free = given.evidence(F.one_hot(given.y, given.classes).float())
-    (plain_scale,), plain_loss = blend([graph], noise_free)
-    if (plain_loss + label_log_likelihood(scale * graph, evidence).mean()) * len(graph) < MIN_NOISE_EVIDENCE:
-        return Sharpness(float(plain_scale), 0.0), noise_free
-
     by_labels, by_mixture = confidence(scale * graph), confidence(mixture)
     predicted = graph.argmax(1)
     agreement = float((predicted == mixture.argmax(1)).float().mean())
     by_geometry = min(by_mixture, agreement, _neighbour_agreement(predicted, near, given.classes))
-    share = (by_geometry - by_labels) / (1 - by_labels + 1e-6)
-    share *= min(1.0, share / SLACK - 1)
-    if by_geometry <= by_labels or share <= 0:
+    denied = max(0.0, by_geometry - by_labels) / (1 - by_labels + 1e-6)
+    share = denied * min(1.0, max(0.0, denied / SLACK - 1))
+
+    if not share or by_geometry < CLEAR_CLUSTERS:
+        noise_free = given.evidence(F.one_hot(given.y, given.classes).float())
+        (plain_scale,), plain_loss = blend([graph], noise_free)
+        if (plain_loss + label_log_likelihood(scale * graph, evidence).mean()) * len(graph) < MIN_NOISE_EVIDENCE:
+            return Sharpness(float(plain_scale), 0.0), noise_free
+    if not share:
         return Sharpness(scale, 0.0), evidence
 
     by_geometry = by_labels + share * (1 - by_labels)

@@ -1,0 +1,1 @@
+"""One script a question, over one runner."""

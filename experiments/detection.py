@@ -1,0 +1,122 @@
+"""Who finds the wrong labels better: graphclean or cleanlab, on the same embeddings?"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
+
+import graphclean
+from experiments.cases import OWN
+from experiments.runner import Runner, options
+
+Detector = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+"""From embeddings, labels and a seed to each row's flag and its score, which is high for a likely error."""
+
+
+def ours(rounds: int, x: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """graphclean's defaults, with K = `rounds`."""
+    table = graphclean.audit(x, y, method=graphclean.DualGraphMethod(num_iterations=rounds), random_state=seed).table
+    return (table["status"] == "wrong").to_numpy(), table["error_probability"].to_numpy()
+
+
+def cleanlab(strength: float | None, x: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """cleanlab on a five-fold logistic regression with C = `strength`, or else on Datalab's 10-neighbour vote."""
+    from cleanlab.filter import find_label_issues
+    from cleanlab.rank import get_label_quality_scores
+
+    x, y = normalize(x), np.unique(y, return_inverse=True)[1]
+    if strength is None:
+        probabilities = KNeighborsClassifier(10).fit(x, y).predict_proba(None)
+    else:
+        folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+        with threadpool_limits(1, "blas"):  # Contending thread pools slow the regression several times over.
+            probabilities = cross_val_predict(
+                LogisticRegression(C=strength, max_iter=1000), x, y, cv=folds, method="predict_proba"
+            )
+    return find_label_issues(y, probabilities, n_jobs=1), -get_label_quality_scores(y, probabilities)
+
+
+DETECTORS: dict[str, Detector] = {
+    "graphclean": partial(ours, 3),
+    "K=0": partial(ours, 0),
+    "cleanlab vote": partial(cleanlab, None),
+    "cleanlab C=1": partial(cleanlab, 1),
+    "cleanlab C=10": partial(cleanlab, 10),
+}
+
+
+def score(detector: Detector, x: np.ndarray, given: np.ndarray, truth: np.ndarray, seed: int) -> dict[str, float]:
+    """Mistakes are false flags plus missed errors. They and the average precision are percentages."""
+    start = time.perf_counter()
+    flagged, suspicion = detector(x, given, seed)
+    seconds, wrong, band = time.perf_counter() - start, given != truth, (suspicion >= 0.7) & (suspicion <= 0.9)
+    return {
+        "wrong": 100 * wrong.mean(),
+        "mistakes": 100 * (flagged != wrong).mean(),
+        "AP": 100 * average_precision_score(wrong, suspicion) if wrong.any() else np.nan,
+        "seconds": seconds,
+        "in_band": int(band.sum()),
+        "wrong_in_band": int((band & wrong).sum()),
+    }
+
+
+def conclude(results: pd.DataFrame) -> list[pd.DataFrame | str]:
+    """The tables and the overall figures. cleanlab gets its best form on each case and figure."""
+    means = results.groupby(["case", "detector"], sort=False)[["wrong", "mistakes", "AP"]].mean().unstack()
+    peers = [name for name in DETECTORS if name.startswith("cleanlab")]
+    mistakes, precision = means["mistakes"], means["AP"]
+    table = pd.DataFrame(
+        {
+            "Wrong, %": means["wrong"]["graphclean"],
+            "Mistakes: cleanlab": mistakes[peers].min(axis=1),
+            "graphclean": mistakes["graphclean"],
+            "K = 0": mistakes["K=0"],
+            "AP: cleanlab": precision[peers].max(axis=1),
+            "AP: graphclean": precision["graphclean"],
+        }
+    )
+    own = table.index.str.endswith(f"/{OWN}")
+    parts: list[pd.DataFrame | str] = []
+    if len(noisy := table[~own]):
+        ratio, plain = (gmean(noisy["Mistakes: cleanlab"] / noisy[name]) for name in ("graphclean", "K = 0"))
+        behind = list(noisy.index[noisy["AP: graphclean"] < noisy["AP: cleanlab"]])
+        synthetic = results[(results["detector"] == "graphclean") & ~results["case"].str.contains(f"/(?:human|{OWN})")]
+        parts += [
+            noisy,
+            f"cleanlab makes {ratio:.2f} times our mistakes (geometric mean), and {plain:.2f} times those of K = 0.",
+            f"Cases with a lower average precision than cleanlab's: {', '.join(behind) or 'none'}.",
+            f"Synthetic noise: {synthetic['wrong_in_band'].sum():,} of the {synthetic['in_band'].sum():,} rows with an "
+            "error probability from 0.7 to 0.9 are wrong.",
+        ]
+    if own.any():
+        flags = table[own].iloc[:, 1:3].set_axis(["Flags, %: cleanlab", "graphclean"], axis=1)
+        parts.append(pd.concat([flags, flags.mean().to_frame("mean").T]))
+    return parts
+
+
+def main() -> None:
+    parser = options(__doc__, ["*"])
+    parser.add_argument("--layers", type=int, nargs="+", help="the text encoder's layers; 6 is MiniLM's last")
+    arguments = parser.parse_args()
+    runner = Runner(arguments)
+    for case in runner.cases:
+        x = case.embeddings(layers=arguments.layers, rows=runner.rows)
+        given, truth = case.given()[: runner.rows], case.truth()[: runner.rows]
+        for seed in arguments.seeds:
+            for name, detector in DETECTORS.items():
+                work = partial(score, detector, x, given, truth, seed)
+                runner.measure(work, case=case.name, detector=name, seed=seed, layers=arguments.layers)
+    runner.publish(*conclude(runner.frame()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from graphclean.cli import app
+
+app(prog_name="graphclean")

@@ -1,0 +1,144 @@
+"""What kind of thing `X` is, checked once."""
+
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from scipy import sparse
+
+from graphclean.data.images import is_image_name
+from graphclean.errors import InputError, some
+
+Kind = Literal["text", "image", "matrix"]
+MAX_ROWS = 5_000_000
+SUPPORTED = "X can be texts, image paths, PIL images, a batch of image arrays, or a matrix of numbers."
+
+
+@dataclass
+class Inputs:
+    """The examples of one call.
+
+    Attributes:
+        kind: Their modality.
+        items: Indexable by position: strings, images in any form that `open_image` takes, or a float32 matrix.
+        index: The rows' pandas index, or their positions.
+    """
+
+    kind: Kind
+    items: Any
+    index: pd.Index
+
+
+def read_inputs(X: Any) -> Inputs:
+    """Finds out what `X` holds, and checks it."""
+    if isinstance(X, Inputs):
+        return X
+    if isinstance(X, str | bytes | PathLike | dict | set) or not (hasattr(X, "__len__") or hasattr(X, "__array__")):
+        raise InputError(f"X is a {type(X).__name__}, not a collection of examples. {SUPPORTED}")
+    if isinstance(X, torch.Tensor):
+        X = (X.float() if X.dtype == torch.bfloat16 else X).numpy(force=True)
+    elif not hasattr(X, "__len__"):
+        X = np.asarray(X)
+    rows = X.shape[0] if sparse.issparse(X) else len(X)
+    if not 0 < rows <= MAX_ROWS:
+        raise InputError(f"X has {rows:,} rows. It needs at least one, and the limit is {MAX_ROWS:,}.")
+    index = X.index if isinstance(X, pd.Series | pd.DataFrame) else pd.RangeIndex(rows)
+    if isinstance(X, pd.DataFrame):
+        X = _from_frame(X)
+    elif isinstance(X, pd.Series):
+        X = X.tolist()
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "OU" and X.shape[1:] == (1,) and isinstance(X[0, 0], str):
+        X = X[:, 0]
+
+    kind = _kind_of(X)
+    if kind == "matrix":
+        X = _matrix(X, index)
+    elif kind == "text":
+        X = [_text(item) for item in X]
+    elif isinstance(X, np.ndarray) and X.ndim > 2:
+        _check_image_batch(X, index)
+    return Inputs(kind, X, index)
+
+
+def is_missing(item: Any) -> bool:
+    """Whether `item` stands for no value."""
+    return item is None or (pd.api.types.is_scalar(item) and bool(pd.isna(item)))
+
+
+def _text(item: Any) -> str:
+    # A lone surrogate, as left by a cut emoji, is not text that a tokenizer accepts.
+    return "" if is_missing(item) else str(item).encode(errors="replace").decode()
+
+
+def _from_frame(frame: pd.DataFrame) -> Any:
+    numeric = frame.select_dtypes(["number", "bool"])
+    if numeric.shape[1] == frame.shape[1]:
+        return numeric.to_numpy(np.float32, na_value=np.nan)
+    if frame.shape[1] == 1:
+        return frame.iloc[:, 0].tolist()
+    if numeric.empty:
+        return ["\n".join(filter(None, map(_text, row))) for row in frame.itertuples(index=False)]
+    raise InputError(
+        f"X mixes numbers with the other columns {some(frame.columns.difference(numeric.columns))}. "
+        "Pass only the numbers or only the texts, or encode the other columns as numbers."
+    )
+
+
+def _kind_of(X: Any) -> Kind:
+    if sparse.issparse(X):
+        return "matrix"
+    if type(getattr(X, "features", None)).__name__ == "Image":
+        return "image"
+    if hasattr(X, "column_names"):
+        raise InputError(f"X is a whole data set. Pass one of its columns, which are {some(X.column_names)}.")
+    sample = list(islice((item for item in X if not is_missing(item)), 100))
+    if not sample:
+        raise InputError("Every row of X is missing or NaN.")
+    if any(isinstance(item, PathLike | Image.Image | bytes | dict) for item in sample):
+        return "image"
+    if strings := [item for item in sample if isinstance(item, str) and item.strip()]:
+        return "image" if sum(map(is_image_name, strings)) > len(strings) / 2 else "text"
+    if all(isinstance(item, str) for item in sample):
+        return "text"
+    if isinstance(sample[0], tuple) and not all(map(np.isscalar, sample[0])):
+        raise InputError(
+            f"X holds tuples, such as (image, label). Pass the examples as X and the labels as y. {SUPPORTED}"
+        )
+    return "image" if len(getattr(sample[0], "shape", None) or np.shape(sample[0])) > 1 else "matrix"
+
+
+def _matrix(X: Any, index: pd.Index) -> Any:
+    if sparse.issparse(X):
+        matrix = sparse.csr_array(X).astype(np.float32)
+        bad = np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(~np.isfinite(matrix.data)), "right") - 1)
+    else:
+        if np.iscomplexobj(X if isinstance(X, np.ndarray) else X[0]):
+            raise InputError(f"Complex data not supported. {SUPPORTED}")
+        try:
+            matrix = np.asarray(X if hasattr(X, "__array__") else list(X), dtype=np.float32)
+        except ValueError as error:
+            raise InputError(f"X is not a matrix of numbers, with rows of one length. {SUPPORTED}") from error
+        if matrix.ndim != 2:
+            raise InputError("X has one number for each row. Reshape your data with X.reshape(-1, 1) if that is meant.")
+        bad = np.flatnonzero(~np.isfinite(matrix).all(1))
+    if not matrix.shape[1]:
+        raise InputError(f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+    _refuse_rows(bad, index)
+    return matrix
+
+
+def _check_image_batch(batch: np.ndarray, index: pd.Index) -> None:
+    if batch.ndim > 4 or (batch.ndim == 4 and min(batch.shape[1], batch.shape[3]) > 4):
+        raise InputError(f"X has the shape {batch.shape}, which is no batch of grey, RGB or RGBA images. {SUPPORTED}")
+    if batch.dtype.kind == "f":
+        _refuse_rows(np.flatnonzero([not np.isfinite(image).all() for image in batch]), index)
+
+
+def _refuse_rows(bad: np.ndarray, index: pd.Index) -> None:
+    if len(bad):
+        raise InputError(f"X has NaN or infinity in {len(bad):,} of its rows: {some(index[bad])}. Mend or remove them.")

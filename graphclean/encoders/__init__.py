@@ -1,0 +1,1 @@
+"""Encoders: texts, images and matrices to embeddings."""

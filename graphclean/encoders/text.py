@@ -1,0 +1,105 @@
+"""Text encoders."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphclean.encoders.base import Batch, Encoder, Reading, pool
+
+BATCH_TOKENS = 2048
+PADDING = -1
+MAX_TOKENS = 512
+
+
+def wanted_texts(texts: Sequence[str], reading: Reading) -> list[int]:
+    """The rows that need embedding. An empty text is unreadable."""
+    reading.unreadable |= {row: "the text is empty" for row, text in enumerate(texts) if not text.strip()}
+    return [
+        row
+        for row, text in enumerate(texts)
+        if row not in reading.unreadable and reading.needs_embedding(row, text.encode())
+    ]
+
+
+class TextEncoder(Encoder):
+    """A Hugging Face text model. An embedding joins the mean token of several layers, each at unit length.
+
+    Args:
+        model: The transformer.
+        tokenizer: Its tokenizer.
+        layers: The layers to join, where 0 is the input embedding. By default, those at a third, two thirds and the
+            whole of the depth: early layers keep the wording that the last one drops.
+        max_tokens: Longer texts are cut. By default, the model's own limit, and at most 512.
+    """
+
+    def __init__(
+        self, model: Any, tokenizer: Any, layers: Sequence[int] | None = None, max_tokens: int | None = None
+    ) -> None:
+        super().__init__()
+        model = getattr(model.base_model, "text_model", model.base_model)
+        self.model = model.get_encoder() if getattr(model.config, "is_encoder_decoder", False) else model
+        self.tokenizer, self.layers = tokenizer, layers
+        positions = getattr(model.config, "max_position_embeddings", MAX_TOKENS)
+        self.max_tokens = max_tokens or min(
+            tokenizer.model_max_length, positions if positions > 0 else MAX_TOKENS, MAX_TOKENS
+        )
+
+    def extra_repr(self) -> str:
+        return f"layers={self.layers}, max_tokens={self.max_tokens}, vocabulary={len(self.tokenizer)}"
+
+    def tokenize(self, texts: Sequence[str], limit: int) -> list[list[int]]:
+        """The token ids of each text, cut at `limit`."""
+        # No token is this long, so the rest of a huge text need not be tokenized.
+        starts = [text[: 40 * limit] for text in texts]
+        options = {
+            "truncation": True,
+            "max_length": limit,
+            "return_attention_mask": False,
+            "return_token_type_ids": False,
+        }
+        return self.tokenizer(starts, **options)["input_ids"] if starts else []
+
+    def batches(self, items: Sequence[str], reading: Reading) -> Iterator[Batch]:
+        long = self.tokenize([text for text in items if len(text.encode()) > self.max_tokens - 4], self.max_tokens + 1)
+        if cut := sum(len(ids) > self.max_tokens for ids in long):
+            reading.notices.append(f"{cut:,} of the texts were cut at the encoder's limit of {self.max_tokens} tokens.")
+        rows = wanted_texts(items, reading)
+        tokens = self.tokenize([items[row] for row in rows], self.max_tokens)
+        # Sorting by length saves padding. Sorting ties by content keeps the batches free of the input's order.
+        ordered, start = sorted(zip(tokens, rows, strict=True), key=lambda pair: (-len(pair[0]), pair[0])), 0
+        while start < len(ordered):
+            chunk = ordered[start : start + max(1, BATCH_TOKENS // max(1, len(ordered[start][0])))]
+            start += len(chunk)
+            yield Batch([row for _, row in chunk], pad([ids for ids, _ in chunk]))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        mask = inputs != PADDING
+        ids = inputs.where(mask, self.tokenizer.pad_token_id or 0)
+        states = self.model(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True).hidden_states
+        layers = self.layers or sorted({-(-(len(states) - 1) * third // 3) for third in (1, 2, 3)})
+        return torch.cat([F.normalize((states[layer].float() * mask[..., None]).sum(1)) for layer in layers], 1)
+
+
+def pad(tokens: Sequence[list[int]]) -> Tensor:
+    """`[texts, longest]`, filled with `PADDING`."""
+    longest = max(1, *map(len, tokens))
+    return torch.tensor([ids + [PADDING] * (longest - len(ids)) for ids in tokens])
+
+
+class TextModule(Encoder):
+    """A user's module that takes a list of strings, through its `encode` if it has one."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def batches(self, items: Sequence[str], reading: Reading) -> Iterator[Batch]:
+        rows = sorted(wanted_texts(items, reading), key=lambda row: len(items[row]))
+        for start in range(0, len(rows), 64):
+            yield Batch(rows[start : start + 64], [items[row] for row in rows[start : start + 64]])
+
+    def forward(self, inputs: list[str]) -> Tensor:
+        return pool(getattr(self.module, "encode", self.module)(inputs))

@@ -1,0 +1,1 @@
+"""The report: its table and its summary."""

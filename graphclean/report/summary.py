@@ -1,0 +1,59 @@
+"""The report in a few lines of plain text."""
+
+import textwrap
+from collections.abc import Sequence
+
+from graphclean.report.report import STATUSES, Report
+
+CONFUSIONS = 5
+SUSPECTS = 10
+
+
+def summarise(report: Report, contents: Sequence[object] | None = None) -> str:
+    """The estimated noise, the most confused classes, the first suspects and the notices.
+
+    Args:
+        report: The report.
+        contents: Each row's text or path, to show beside a suspect.
+    """
+    table = report.table
+    counts = table["status"].value_counts()
+    lines = [
+        f"{len(table):,} rows in {len(report.noise_matrix):,} classes: "
+        + ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if status in counts),
+        f"Estimated noise: {report.noise_rate:.1%} of the labels (a lower estimate until rows are verified).",
+    ]
+    wrong = table[table["status"] == "wrong"]
+    if len(wrong):
+        lines += ["", "Most confused (given -> suggested):"]
+        pairs = wrong.groupby(["given_label", "suggested_label"], sort=False).size().nlargest(CONFUSIONS)
+        lines += [
+            f"  {count:>6,}  {_line(given)} -> {_line(suggested)}"
+            for (given, suggested), count in zip(pairs.index, pairs, strict=True)
+        ]
+    if len(suspects := report.ranking()[:SUSPECTS]):
+        lines += ["", "First suspects (row, error probability, given -> suggested):"]
+    for position in suspects:
+        row = table.iloc[position]
+        change = (
+            f"{_line(row['given_label'])} -> {_line(row['suggested_label'])}"
+            if row["status"] == "wrong"
+            else f"{_line(row['given_label'])} (review)"
+        )
+        content = "" if contents is None else f"  {_line(contents[position], 70)}"
+        lines.append(f"  {_line(table.index[position]):>6}  {row['error_probability']:.3f}  {change}{content}")
+    if report.notices:
+        lines += [
+            "",
+            *(
+                textwrap.fill(_line(notice, 2000), 110, initial_indent="Notice: ", subsequent_indent="  ")
+                for notice in report.notices
+            ),
+        ]
+    return "\n".join(lines)
+
+
+def _line(value: object, width: int = 40) -> str:
+    """A user's value on one line, without the control characters that a terminal would obey."""
+    text = " ".join("".join(letter if letter.isprintable() else " " for letter in str(value)[: 2 * width]).split())
+    return text if len(text) <= width else text[: width - 3] + "..."

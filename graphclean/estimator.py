@@ -1,35 +1,44 @@
-"""`audit`: check the input once, embed it, and let a method judge it."""
+"""`audit` and `RobustClassifier`: check the input once, then pick an encoder and a method."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from graphclean.data.inputs import read_inputs
-from graphclean.data.labels import as_values, read_labels
-from graphclean.data.probabilities import read_probabilities
-from graphclean.dualgraph.method import DualGraphMethod
-from graphclean.encoders.base import embed
-from graphclean.encoders.factory import EncoderChoice, create_encoder
-from graphclean.errors import InputError
-from graphclean.graph.layout import Layout
+from graphclean.data.annotations import annotate
+from graphclean.data.inputs import Inputs, read_inputs
+from graphclean.encoders.factory import EncoderChoice
+from graphclean.errors import InputError, some
+from graphclean.fitting import Fit, Settings
 from graphclean.hardware import pick_device, seeded
-from graphclean.methods import resolve_method
-from graphclean.report.build import build_report
+from graphclean.methods import create_method
+from graphclean.refining import refine
 from graphclean.report.report import Report
-from graphclean.training.problem import Problem
+from graphclean.storage import load_model, save_model
+from graphclean.training.loop import Watcher
+from graphclean.training.method import Method
+from graphclean.training.recipe import Recipe
 
 
 def audit(
     X: Any,
     y: Any,
     *,
-    method: str | DualGraphMethod = "dualgraph",
+    method: str | Method = "dualgraph",
     encoder: EncoderChoice = None,
+    fine_tune: bool = False,
+    verified: Any = None,
     groups: Any = None,
     pred_probs: Any = None,
+    recipe: Recipe | None = None,
     random_state: int | None = 0,
     device: str | torch.device | None = None,
 ) -> Report:
@@ -40,63 +49,200 @@ def audit(
             Face column of those.
         y: One label a row. A row with a missing label gets a suggestion.
         method: A name from `list_methods()`, or a method object.
-        encoder: A pretrained model's name or folder, or an `nn.Module`. The default suits `X`.
+        encoder: A pretrained model's name or folder, a scratch backbone's name, or an `nn.Module`. The default suits
+            `X`.
+        fine_tune: Also train the encoder, once for each of three folds, so that every probability stays held out.
+        verified: True labels, row for row and missing where nobody checked, or a mapping from row to label.
         groups: One value a row, equal for rows that belong together. They share a fold and do not support each other.
         pred_probs: Your own held-out class probabilities, which join the prior. The columns are the sorted classes,
             unless a DataFrame names them.
+        recipe: The settings of the training loop.
         random_state: The seed. `None` draws a new one.
         device: By default, a CUDA GPU if there is one.
 
     Raises:
         InputError: If the input cannot be used. The message names the cause.
     """
-    chosen, target = resolve_method(method), pick_device(device)
-    inputs, labels = read_inputs(X), read_labels(y)
-    rows = len(inputs.index)
-    group_codes = np.full(rows, -1) if groups is None else pd.factorize(as_values(groups, "groups"))[0]
-    outside = None if pred_probs is None else read_probabilities(pred_probs, labels.classes)
-    for name, given, checked in (
-        ("y", y, labels.codes),
-        ("groups", groups, group_codes),
-        ("pred_probs", pred_probs, outside),
-    ):
-        if checked is not None:
-            _check_rows(name, given, len(checked), X, rows)
-    index = y.index if isinstance(y, pd.Series) and not isinstance(X, pd.Series | pd.DataFrame) else inputs.index
-
-    with seeded(random_state, target):
-        model, notices = create_encoder(encoder, inputs)
-        embeddings, reading = embed(model, inputs.items, target)
-    readable = np.setdiff1d(np.arange(rows), list(reading.unreadable))
-
-    def tensor(values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values[readable], device=target)
-
-    codes = tensor(labels.codes)
-    if len(codes[codes >= 0].unique()) < 2:
-        reason = next(iter(reading.unreadable.values()))
-        raise InputError(f"The rows that can be read hold fewer than two classes. The first that cannot: {reason}.")
-    problem = Problem(
-        codes,
-        list(labels.classes),
-        torch.zeros_like(codes, dtype=torch.bool),
-        tensor(group_codes),
-        None if outside is None else tensor(outside),
+    settings = Settings(
+        create_method(method), encoder, fine_tune, recipe or Recipe(), random_state, pick_device(device)
     )
-    with seeded(random_state, target):
-        layout = Layout.of(embeddings[readable], problem.y, problem.groups)
-        judgement = chosen.judge(problem, layout)
-    return build_report(
-        judgement, labels, layout.duplicate_groups(), reading.unreadable, index, notices + reading.notices
-    )
+    return Fit(annotate(X, y, verified, groups, pred_probs), settings).report()
 
 
-def _check_rows(name: str, given: Any, length: int, X: Any, rows: int) -> None:
-    if length != rows:
-        raise InputError(f"X has {rows:,} rows and {name} has {length:,}. They must match, row for row.")
-    both_indexed = all(isinstance(value, pd.Series | pd.DataFrame) for value in (given, X))
-    if both_indexed and not X.index.equals(given.index) and X.index.isin(given.index).all():
-        raise InputError(
-            f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] to match them by index, "
-            f"or {name}.to_numpy() to match them by position."
+class RobustClassifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier that wrong labels do not mislead. It takes the `X` and `y` of `audit`.
+
+    Args:
+        method: A name from `list_methods()`, or a method object.
+        encoder: A pretrained model's name or folder, a scratch backbone's name, or an `nn.Module`.
+        fine_tune: Train the encoder too, rather than a head on its embeddings.
+        random_state: The seed.
+        recipe: The settings of the training loop.
+        device: By default, a CUDA GPU if there is one.
+        checkpoints: A folder in which each epoch is saved. The same fit, run again, goes on from there.
+
+    Attributes:
+        classes_: The classes, in the order of `predict_proba`.
+        history_: One row an epoch.
+        notices_: What the user should know about the fit.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = "dualgraph",
+        encoder: EncoderChoice = None,
+        fine_tune: bool = False,
+        random_state: int | None = 0,
+        *,
+        recipe: Recipe | None = None,
+        device: str | torch.device | None = None,
+        checkpoints: str | PathLike[str] | None = None,
+    ) -> None:
+        self.method = method
+        self.encoder = encoder
+        self.fine_tune = fine_tune
+        self.random_state = random_state
+        self.recipe = recipe
+        self.device = device
+        self.checkpoints = checkpoints
+
+    def fit(self, X: Any, y: Any, verified: Any = None, groups: Any = None, watch: Watcher | None = None) -> Self:
+        """Trains on rows whose labels may be wrong.
+
+        Args:
+            X: The examples.
+            y: Their labels. Rows without one are not trained on.
+            verified: True labels, row for row, missing where nobody checked.
+            groups: Equal for rows that belong together.
+            watch: Called with the network after each epoch. The figures that it returns join `history_`.
+        """
+        if y is None:
+            raise InputError("RobustClassifier requires y to be passed, but the target y is None.")
+        if isinstance(verified, Mapping):
+            raise InputError(
+                "fit takes verified row for row, since cross-validation would put a mapping on the wrong rows."
+            )
+        folder = None if self.checkpoints is None else Path(self.checkpoints).expanduser()
+        recipe, device = self.recipe or Recipe(), pick_device(self.device)
+        settings = Settings(
+            create_method(self.method), self.encoder, self.fine_tune, recipe, self.random_state, device, folder, watch
         )
+        if getattr(y, "shape", ())[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        data = annotate(X, y, verified, groups)
+        fit = Fit(data, settings)
+        self._predictor, history = fit.predictor()
+        self._check_columns(X, data.inputs, reset=True)
+        self.classes_, self.history_ = self._predictor.classes.to_numpy(), pd.DataFrame(history)
+        self.notices_ = data.labels.notices + fit.notices + fit.reading.notices + fit.method_notices()
+        self._report: Fit | Report | None = fit
+        return self
+
+    @property
+    def report_(self) -> Report:
+        """The audit of the training rows. Any further networks that it needs are trained when it is first read."""
+        check_is_fitted(self)
+        if self._report is None:
+            raise AttributeError("A saved or pickled model keeps only what it needs to predict, so it has no report_.")
+        if isinstance(self._report, Fit):
+            self._report = self._report.report()
+        return self._report
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """`[rows, classes]`, the probabilities of the true class. An unreadable example is an error."""
+        inputs = self._read(X)
+        embeddings, reading = self._predictor.embed(inputs)
+        if bad := sorted(reading.unreadable):
+            raise InputError(f"The rows {some(inputs.index[bad])} cannot be read: {reading.unreadable[bad[0]]}.")
+        return self._predictor.logits(embeddings).double().softmax(1).cpu().numpy()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest true class of each row."""
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def audit(self, X: Any, y: Any) -> Report:
+        """Judges the labels of a later batch, which the fit never saw."""
+        self._read(X)
+        return self._predictor.audit(annotate(X, y, classes=self._predictor.classes))
+
+    def refine(self, X: Any, y: Any, recipe: Recipe | None = None) -> Self:
+        """Fine-tunes the fitted model on a clean set, by default for five epochs at a tenth of the usual rate."""
+        self._read(X)
+        data = annotate(X, y, classes=self._predictor.classes)
+        with seeded(self.random_state, self._predictor.device):
+            self._predictor, _ = refine(self._predictor, data, recipe or Recipe())
+        return self
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes `model.json` and `weights.safetensors`. DualGraph on frozen embeddings stores its training rows' too."""
+        check_is_fitted(self)
+        extras = {
+            "fine_tune": self.fine_tune,
+            "random_state": self.random_state,
+            "recipe": self.recipe and asdict(self.recipe),
+            "history": self.history_.to_dict("list"),
+            "notices": self.notices_,
+            "n_features_in_": getattr(self, "n_features_in_", None),
+            "feature_names_in_": getattr(self, "feature_names_in_", None),
+        }
+        save_model(Path(folder), self._predictor, create_method(self.method), extras)
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | PathLike[str],
+        *,
+        encoder: EncoderChoice = None,
+        device: str | torch.device | None = None,
+        **layers: Any,
+    ) -> Self:
+        """Reads a saved model. No code is run from the folder.
+
+        Args:
+            folder: As given to `save`.
+            encoder: A module of the shape that was fitted, if it was your own, or the new place of a moved folder.
+            device: By default, a CUDA GPU if there is one.
+            layers: `conv`, `instance_edge` and `distribution_edge`, if the model was fitted with your own.
+        """
+        target = pick_device(device)
+        with seeded(0, target):
+            predictor, method, extras = load_model(Path(folder).expanduser(), encoder, layers, target)
+        recipe = extras["recipe"] and Recipe(**extras["recipe"])
+        encoder = predictor.encoder.source if encoder is None else encoder
+        model = cls(method, encoder, extras["fine_tune"], extras["random_state"], recipe=recipe, device=device)
+        model._predictor, model._report = predictor, None
+        model.classes_, model.history_, model.notices_ = (
+            predictor.classes.to_numpy(),
+            pd.DataFrame(extras["history"]),
+            extras["notices"],
+        )
+        if extras["n_features_in_"]:
+            model.n_features_in_ = extras["n_features_in_"]
+        if extras["feature_names_in_"]:
+            model.feature_names_in_ = np.array(extras["feature_names_in_"], dtype=object)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | {"_report": None} if isinstance(state.get("_report"), Fit) else state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def _read(self, X: Any) -> Inputs:
+        check_is_fitted(self)
+        inputs = read_inputs(X)
+        self._check_columns(X, inputs, reset=False)
+        return inputs
+
+    def _check_columns(self, X: Any, inputs: Inputs, reset: bool) -> None:
+        """Records a matrix's width and column names, or holds a later matrix to them."""
+        if reset:
+            for name in ("n_features_in_", "feature_names_in_"):
+                vars(self).pop(name, None)
+        if inputs.kind == self._predictor.kind == "matrix":
+            named = isinstance(X, pd.DataFrame) and X.shape == inputs.items.shape
+            validate_data(self, X if named else inputs.items, reset=reset, skip_check_array=True)

@@ -1,9 +1,12 @@
 """Writing that an interruption cannot leave half done."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from graphclean.errors import InputError
 
 
 @contextmanager
@@ -14,3 +17,28 @@ def replacing(path: Path) -> Iterator[Path]:
         draft = Path(folder) / path.name
         yield draft
         draft.replace(path)
+
+
+@contextmanager
+def new_folder(path: Path, ours: Collection[str] = ()) -> Iterator[Path]:
+    """Yields a draft folder that becomes `path`. An existing `path` may hold only the files `ours`, and is replaced."""
+    path = path.expanduser().resolve()
+    refuse_occupied(path, ours)
+    with replacing(path) as draft:
+        draft.mkdir()
+        yield draft
+        if path.exists():
+            path.rename(draft.with_name(f"{draft.name}.old"))
+
+
+def refuse_occupied(path: Path, ours: Collection[str] = ()) -> None:
+    """Raises unless `path` is free, or a folder that holds nothing but the files `ours`."""
+    if path.exists() and not (path.is_dir() and all(entry.name in (*ours, ".DS_Store") for entry in path.iterdir())):
+        raise InputError(f"{path} exists and holds other files. Name a new or an empty folder.")
+
+
+def plain_json(value: Any) -> Any:
+    """For `json.dumps`: arrays as lists."""
+    if hasattr(value, "__array__"):
+        return value.__array__().tolist()
+    raise InputError(f"{value!r} cannot be saved. Labels must be strings, numbers or booleans.")

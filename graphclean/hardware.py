@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -19,6 +20,7 @@ def pick_device(device: str | torch.device | None) -> torch.device:
         raise InputError(f"The device {str(device)!r} cannot be used here. Leave it out, or name 'cpu'.") from error
 
 
+@cache
 def fast_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has instructions for it. Emulated, it is slower than float32."""
     if device.type == "cuda":
@@ -31,15 +33,24 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 @contextmanager
 def seeded(seed: int | None, device: torch.device) -> Iterator[None]:
-    """Seeds torch inside the block and restores the caller's generators after it.
+    """Seeds torch inside the block and restores the caller's generators after it. The caller's modes do not apply.
 
     Layers draw their first weights from the global generator, so a generator of our own would not do.
     """
     seed = secrets.randbits(32) if seed is None else int(seed)
     on_gpu = device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if on_gpu else []):
+    with (
+        torch.random.fork_rng(devices=[device] if on_gpu else []),
+        torch.inference_mode(False),
+        torch.autocast(device.type, enabled=False),
+    ):
         torch.default_generator.manual_seed(seed)
         if on_gpu:
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
         yield
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Runs matrix products in `fast_dtype`."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)

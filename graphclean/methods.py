@@ -1,20 +1,49 @@
 """Methods by name."""
 
-from graphclean.dualgraph.method import DualGraphMethod
-from graphclean.errors import InputError
+from importlib import import_module
+from typing import Any
 
-METHODS = {"dualgraph": DualGraphMethod}
+from graphclean.errors import InputError
+from graphclean.training.method import Method
+
+HOMES = {
+    "dualgraph": "graphclean.dualgraph.method:DualGraphMethod",
+    **{
+        name: f"graphclean.baselines.{name.replace('-', '_')}:{kind}"
+        for name, kind in {
+            "cross-entropy": "CrossEntropy",
+            "mixup": "Mixup",
+            "nnaqc": "NNAQC",
+            "noise-layer": "NoiseLayer",
+            "dropout-noise": "DropoutNoise",
+            "trace": "Trace",
+            "bootstrap": "Bootstrap",
+            "f-correction": "FCorrection",
+            "co-teaching": "CoTeaching",
+            "co-teaching-plus": "CoTeachingPlus",
+            "joint-optimization": "JointOptimization",
+            "pencil": "Pencil",
+            "curriculum": "Curriculum",
+            "mentornet": "MentorNet",
+            "mentormix": "MentorMix",
+            "gcn-cleaner": "GCNCleaner",
+            "gcn-relevance": "GCNRelevance",
+            "facegraph": "FaceGraph",
+        }.items()
+    },
+}
 
 
 def list_methods() -> list[str]:
     """The names that `method=` takes."""
-    return list(METHODS)
+    return list(HOMES)
 
 
-def resolve_method(method: str | DualGraphMethod) -> DualGraphMethod:
-    """The method object for a name or an object."""
-    if not isinstance(method, str):
-        return method
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. The methods are: {', '.join(METHODS)}.")
-    return METHODS[method]()
+def create_method(method: str | Method, **options: Any) -> Method:
+    """A new method object from a name or another object, with these options changed."""
+    if isinstance(method, Method):
+        return type(method)(**method.get_params()).set_params(**options)
+    if not isinstance(method, str) or method not in HOMES:
+        raise InputError(f"There is no method {method!r}. The methods are: {', '.join(HOMES)}.")
+    module, _, kind = HOMES[method].partition(":")
+    return getattr(import_module(module), kind)().set_params(**options)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -25,19 +25,28 @@ class Labels:
     Attributes:
         given: The values as they came, with `None` for a missing one.
         codes: Each row's position in `classes`, or -1.
+        verified: The same for the true labels, where somebody checked.
         classes: The classes in sorted order, each under its commonest spelling.
         notices: What was merged, and which classes are small.
     """
 
     given: np.ndarray
     codes: np.ndarray
+    verified: np.ndarray
     classes: pd.Index
     notices: list[str]
 
+    @property
+    def best(self) -> np.ndarray:
+        """The verified class where there is one, and the given class elsewhere."""
+        return np.where(self.verified >= 0, self.verified, self.codes)
 
-def read_labels(y: Any) -> Labels:
-    """Checks and numbers the labels `y`."""
-    given = as_values(y, "labels")
+
+def read_labels(given: np.ndarray, truth: np.ndarray | None = None, classes: pd.Index | None = None) -> Labels:
+    """Numbers the `given` labels and the verified `truth`, both from `as_values`. By default, finds the classes."""
+    if classes is not None:
+        verified = np.full(len(given), -1) if truth is None else class_codes(truth, classes)
+        return Labels(given, class_codes(given, classes), verified, classes, [])
     counts = Counter(value for value in given if value is not None)
     fractions = [value for value in counts if isinstance(value, float) and not value.is_integer()]
     if fractions:
@@ -56,18 +65,17 @@ def read_labels(y: Any) -> Labels:
     if len(names) == counts.total() > 20:
         raise InputError(f"Every row has a label of its own, such as {some(names, 3)}. Are they row ids? {SUPPORTED}")
 
-    classes = pd.Index(names)
-    codes = class_codes(given, classes)
+    labels = read_labels(given, truth, pd.Index(names))
     notices = [
         f"{some(found[1:])} counted as {some(found[:1])}, the commonest spelling of that class."
         for found in spellings.values()
         if len(found) > 1
     ]
-    sizes = np.bincount(codes[codes >= 0])
+    sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(names))
     if small := [f"{name} ({size})" for name, size in zip(names, sizes, strict=True) if size < SMALL_CLASS]:
         shown = ", ".join(small[:30]) + (f" and {len(small) - 30} more" if len(small) > 30 else "")
         notices.append(f"Small classes, of under {SMALL_CLASS} rows, are hard to judge: {shown}.")
-    return Labels(given, codes, classes, notices)
+    return replace(labels, notices=notices)
 
 
 def class_codes(values: np.ndarray, classes: pd.Index) -> np.ndarray:

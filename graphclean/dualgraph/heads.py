@@ -33,7 +33,7 @@ class Basis:
         landmarks = z[torch.randperm(len(z))[:LANDMARKS]]
         distance, home = nearest(z, landmarks, 1)
         bandwidth = torch.maximum(bandwidth, 2 * distance.mean()).clamp_min(1e-4)
-        landmarks = landmarks.index_reduce(0, home[:, 0], z, "mean")
+        landmarks = landmarks.index_add(0, home[:, 0], z) / (1 + home[:, 0].bincount(minlength=len(landmarks)))[:, None]
         values, vectors = torch.linalg.eigh(_bumps(landmarks, landmarks, bandwidth).double())
         whitening = (vectors / (values.clamp_min(0) + 1e-3).sqrt()).float()
         bumps = _bumps(z, landmarks, bandwidth)

@@ -1,20 +1,29 @@
-"""DualGraph as a method: it drives the module over a whole data set."""
-
-from dataclasses import dataclass
+"""DualGraph as a method."""
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
+from graphclean.dualgraph import rounds
 from graphclean.dualgraph.module import DualGraph, LayerFactory
 from graphclean.dualgraph.reasoner import Schedule, reason
-from graphclean.dualgraph.verdict import judge, undecided
-from graphclean.graph.layout import Layout
+from graphclean.errors import InputError
+from graphclean.graph.layout import FOLDS, NEIGHBOURS
+from graphclean.graph.neighbours import Neighbours, nearest
+from graphclean.graph.space import Space
 from graphclean.noise.matrix import GivenLabels
-from graphclean.training.problem import Judgement, Problem
+from graphclean.training.method import Batch, Method
+from graphclean.training.network import mix, mixing_shares
+
+QUERY_SHARE = 4
+"""One row in this many of a training batch is a query."""
 
 
-@dataclass(frozen=True)
-class DualGraphMethod:
-    """Judges every label from predictions that never saw it.
+class DualGraphMethod(Method):
+    """Judges every label from predictions that never saw it, and trains on the result.
+
+    On frozen embeddings it reasons once. With an encoder to train, it alternates reasoning over the current
+    embeddings with training through the DualGraph loss and on the posteriors.
 
     Args:
         num_iterations: K, the number of rounds. With 0, the cross-fitted heads decide alone.
@@ -23,51 +32,88 @@ class DualGraphMethod:
         conv: Makes the PyG layer that updates the instance nodes, given their width.
         instance_edge: Makes the network that scores instance edges, given its input width.
         distribution_edge: Makes the network that scores distribution edges, given its input width.
-        graph_steps: The training steps of each graph network.
-        queries: The number of queries in a batch.
+        supports: `neighbours`, or `random` for the paper's fully connected random batches.
+        random_batch: The size of those batches.
+        graph_steps: The training steps of each graph network when reasoning.
+        reasonings: How many reasoning phases a trained encoder gets, at most one an epoch.
+        warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.15 from scratch.
+        graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors.
+        mixup: α for mixing the rows that are not queries, with 0 for none. By default 0, or 1 from scratch.
     """
 
+    name = "dualgraph"
+    own_rate = 0.1
     num_iterations: int = 3
     lambda_instance: float = 1.0
     lambda_distribution: float = 0.1
     conv: LayerFactory | None = None
     instance_edge: LayerFactory | None = None
     distribution_edge: LayerFactory | None = None
+    supports: str = "neighbours"
+    random_batch: int = 64
     graph_steps: int = 40
-    queries: int = 256
+    reasonings: int = 8
+    warm_up: float | None = None
+    graph_weight: float = 0.3
+    mixup: float | None = None
 
     def make_net(self, in_channels: int, num_classes: int) -> DualGraph:
         """A new module with this method's settings."""
-        return DualGraph(
-            in_channels,
-            num_classes,
-            self.num_iterations,
-            self.lambda_instance,
-            self.lambda_distribution,
-            self.conv,
-            instance_edge=self.instance_edge,
-            distribution_edge=self.distribution_edge,
-        )
+        edges = {"instance_edge": self.instance_edge, "distribution_edge": self.distribution_edge}
+        lambdas = self.lambda_instance, self.lambda_distribution
+        return DualGraph(in_channels, num_classes, self.num_iterations, *lambdas, self.conv, **edges)
 
-    def judge(self, problem: Problem, layout: Layout) -> Judgement:
-        """Reasons over the labelled nodes, and predicts the others as new rows."""
-        labelled = layout.y >= 0
-        nodes = labelled.nonzero()[:, 0]
-        group = layout.group[nodes]
-        if len(group.unique()) < 2:
-            frequency = problem.y[problem.y >= 0].bincount(minlength=problem.classes) + 0.5
-            return undecided(problem, frequency.log().expand(len(problem.y), -1))
+    def schedule(self) -> Schedule:
+        """How a reasoning phase makes and trains its graph networks."""
+        if self.supports not in ("neighbours", "random"):
+            raise InputError(f"supports is {self.supports!r}, and must be neighbours or random.")
+        return Schedule(self.make_net, self.graph_steps, self.random_batch if self.supports == "random" else None)
 
-        certain = torch.zeros_like(labelled).index_fill(0, layout.node[problem.certain], True)
-        given, near = GivenLabels(layout.y[nodes], problem.classes, certain[nodes]), layout.supports_among(nodes)
-        logits = layout.z.new_zeros(len(labelled), problem.classes)
-        outside = None
-        if problem.outside is not None:
-            outside = logits.index_reduce(0, layout.node, problem.outside, "mean", include_self=False)
-        schedule = Schedule(self.make_net, self.graph_steps, self.queries)
-        reasoner, logits[nodes], evidence = reason(
-            layout.z[nodes], given, group, near, None if outside is None else outside[nodes], schedule
+    def setup(self) -> None:
+        rows, width, scratch = len(self.y), self.net.head.in_features, self.run.regime == "scratch"
+        self.first = 0.15 * scratch if self.warm_up is None else self.warm_up
+        self.alpha = float(scratch) if self.mixup is None else self.mixup
+        self.folds = min(FOLDS, len(self.run.problem.groups.unique()))
+        self.graph = self.make_net(width, self.classes)
+        supports = min(rows, self.schedule().random_batch or NEIGHBOURS)
+        # What the last reasoning phase found. The bank of nodes is refreshed as rows pass through the encoder.
+        self.centre, self.nodes = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.zeros(rows, width))
+        self.distance, self.near = nn.Buffer(torch.zeros(rows, supports)), nn.Buffer(torch.zeros(rows, supports).long())
+        self.beliefs, self.fold = nn.Buffer(torch.zeros(rows, self.folds, self.classes)), nn.Buffer(self.y * 0)
+        self.likelihood, self.targets = nn.Buffer(self.one_hot(self.y)), nn.Buffer(self.one_hot(self.y))
+
+    def start_epoch(self) -> None:
+        due = (self.first + (1 - self.first) * phase / self.reasonings for phase in range(self.reasonings))
+        if self.folds > 1 and any(map(self.run.reaches, due)):
+            self._reason()
+
+    def _reason(self) -> None:
+        features, problem = self.outputs().features, self.run.problem
+        z = Space.fit(features)(features)
+        near = nearest(z, z, NEIGHBOURS, (problem.groups, problem.groups))
+        schedule = self.schedule()._replace(steps=self.graph_steps // 4)
+        found = reason(z, GivenLabels(self.y, self.classes, problem.certain), problem.groups, near, schedule)
+        self.centre = features.mean(0)
+        self.nodes = F.normalize(features - self.centre)
+        (self.distance, self.near), self.fold, self.beliefs = (
+            found.queries.near,
+            found.queries.fold,
+            found.reasoner.beliefs,
         )
-        if not labelled.all():
-            logits[~labelled] = reasoner.predict(layout.z[~labelled], None if outside is None else outside[~labelled])
-        return judge(problem, logits[layout.node], (labelled.cumsum(0) - 1)[layout.node], given, evidence, group, near)
+        self.likelihood, self.targets = found.evidence.exp(), (found.logits + found.evidence).softmax(1)
+
+    def loss(self, batch: Batch) -> Tensor:
+        if self.run.progress < self.first or self.folds < 2:
+            return super().loss(batch)
+        count, partner, own = -(-len(batch.y) // QUERY_SHARE), None, None
+        if self.alpha:
+            partner, own = torch.randperm(len(batch.y), device=batch.y.device), mixing_shares(self.alpha, batch.y)
+            own[:count] = 1
+        features, logits = self.net(batch.x, partner, own)
+        rows = batch.rows[:count]
+        nodes = F.normalize(features[:count] - self.centre)
+        queries = rounds.Queries(nodes, logits[:count], Neighbours(self.distance, self.near).of(rows), self.fold[rows])
+        graph_loss = rounds.run(self.graph, rounds.Bank(self.nodes, self.beliefs), queries, self.likelihood[rows]).loss
+        self.nodes[rows] = nodes.detach()
+        graph_loss = graph_loss / max(1, self.num_iterations)
+        return F.cross_entropy(logits, mix(self.targets[batch.rows], partner, own)) + self.graph_weight * graph_loss

@@ -23,12 +23,12 @@ class Prior(NamedTuple):
 
     Attributes:
         weights: `[features, folds, classes]`.
-        outside_weight: The weight of the caller's own held-out logits beside the heads'.
+        outside_weights: The weight of each set of held-out logits from elsewhere, beside the heads'.
         evidence: `[rows, classes]`, the log-likelihood of each row's label.
     """
 
     weights: Tensor
-    outside_weight: Tensor
+    outside_weights: Tensor
     evidence: Tensor
 
 
@@ -40,7 +40,7 @@ def fit_prior(heads: Heads, given: GivenLabels, near: Neighbours, outside: list[
     experts = [heads.held_out(heads.logits(part)) for part in (logistic, mixture)] + outside
     shares, _ = blend(experts, evidence)
     evidence = given.refit(torch.tensordot(shares, torch.stack(experts), 1), evidence, 2)
-    return Prior(shares[0] * logistic + shares[1] * mixture, shares[2:].sum(), evidence)
+    return Prior(shares[0] * logistic + shares[1] * mixture, shares[2:], evidence)
 
 
 def _first_mixture(heads: Heads, given: GivenLabels, near: Neighbours, outside: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -67,7 +67,8 @@ def _first_mixture(heads: Heads, given: GivenLabels, near: Neighbours, outside: 
         experts = [heads.logits(heads.mixture(beliefs)), log_vote(beliefs)]
         shares, _ = blend([heads.held_out(expert) for expert in experts], evidence)
         logits = balanced(shares[0] * experts[0] + shares[1] * experts[1])
-        evidence = given.refit(heads.held_out(logits), evidence, 3)
+        if not outside:  # The caller's logits may know what the features do not, so their anchors stand.
+            evidence = given.refit(heads.held_out(logits), evidence, 3)
     mixture = heads.mixture(heads.beliefs(logits, evidence))
     return mixture * blend([heads.held_out(heads.logits(mixture))], evidence)[0], evidence
 

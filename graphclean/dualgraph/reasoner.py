@@ -1,6 +1,6 @@
 """The reasoning phase: cross-fitted heads and graph networks on fixed embeddings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,21 +12,22 @@ from graphclean.dualgraph.heads import Basis, Heads
 from graphclean.dualgraph.module import DualGraph
 from graphclean.dualgraph.prior import fit_prior
 from graphclean.graph.layout import FOLDS, NEIGHBOURS, deal
-from graphclean.graph.neighbours import Neighbours, nearest
+from graphclean.graph.neighbours import Neighbours, nearest, within_batches
 from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.sharpness import Sharpness, settle
 
 NODE_WIDTH = 32
 MIXTURE_PASSES = 6
 LOOSE = 0.5
+"""The power of the labels' likelihood in the last mixtures, low enough that they follow the clusters."""
 
 
 class Schedule(NamedTuple):
-    """How the graph networks are made and trained."""
+    """How the graph networks are made, their training steps, and the size of random batches if they get those."""
 
     make_net: Callable[[int, int], DualGraph]
     steps: int
-    batch_size: int
+    random_batch: int | None
 
 
 @dataclass
@@ -38,65 +39,86 @@ class Reasoner:
         basis: Maps `z` to the features of the heads.
         weights: `[features, folds, classes]`, the heads that give the prior.
         mixture: The same, for the mixtures that follow the clusters.
-        outside_weight: The weight of the caller's own logits in the prior.
+        outside_weights: The weights in the prior of held-out logits from elsewhere.
         beliefs: `[rows, folds, classes]`, the training rows' posteriors under each fold's head.
         nets: The graph networks, one for each half of the rows.
         sharpness: Joins the networks' logits with the mixtures'.
+        random_batch: If set, a query's supports are this many random rows rather than its neighbours.
     """
 
     z: Tensor
     basis: Basis
     weights: Tensor
     mixture: Tensor
-    outside_weight: Tensor
+    outside_weights: Tensor
     beliefs: Tensor
     nets: list[DualGraph]
     sharpness: Sharpness
+    random_batch: int | None
 
     @torch.no_grad()
-    def predict(self, z: Tensor, outside: Tensor | None = None) -> Tensor:
+    def predict(self, z: Tensor, outside: Sequence[Tensor] = ()) -> Tensor:
         """The logits of new rows, as the mean over the folds. No row's result depends on another's."""
-        features, near = self.basis(z), nearest(z, self.z, NEIGHBOURS)
+        # The training rows are in the order of a hash, so the first of them are a random batch.
+        features, near = self.basis(z), nearest(z, self.z[: self.random_batch], self.random_batch or NEIGHBOURS)
         bank, by_fold = rounds.Bank(_nodes(self.z, self.z), self.beliefs), []
         for fold, weights in enumerate(self.weights.unbind(1)):
-            prior = features @ weights + (0 if outside is None else self.outside_weight * outside)
+            prior = features @ weights + _weighted(self.outside_weights, outside)
             queries = rounds.Queries(_nodes(z, self.z), prior, near, torch.full_like(near.rows[:, 0], fold))
             by_fold.append(rounds.score(self.nets[fold % len(self.nets)], bank, queries))
         return self.sharpness(torch.stack(by_fold).mean(0), features @ self.mixture.mean(1))
 
 
+class Reasoning(NamedTuple):
+    """The fitted reasoner, and for each training row its held-out logits, its label's evidence and its query."""
+
+    reasoner: Reasoner
+    logits: Tensor
+    evidence: Tensor
+    queries: rounds.Queries
+
+
 @torch.no_grad()
 def reason(
-    z: Tensor, given: GivenLabels, group: Tensor, near: Neighbours, outside: Tensor | None, schedule: Schedule
-) -> tuple[Reasoner, Tensor, Tensor]:
-    """Fits DualGraph to labelled rows that fall into at least two groups.
-
-    Returns:
-        The fitted reasoner, each row's held-out logits, and the evidence of each row's label.
-    """
+    z: Tensor,
+    given: GivenLabels,
+    group: Tensor,
+    near: Neighbours,
+    schedule: Schedule,
+    outside: Sequence[Tensor] = (),
+    assume_noise: bool = False,
+) -> Reasoning:
+    """Fits DualGraph to labelled rows that fall into at least two groups. `outside` are held-out logits from elsewhere."""
     basis, fold = Basis.fit(z, near.typical_distance()), deal(group, given.y, FOLDS)
     heads = Heads(basis(z), z.shape[1], fold)
-    weights, outside_weight, evidence = fit_prior(heads, given, near, [] if outside is None else [outside])
+    weights, outside_weights, evidence = fit_prior(heads, given, near, list(outside))
     by_fold = heads.logits(weights)
-    prior = heads.held_out(by_fold) + (0 if outside is None else outside_weight * outside)
+    prior = heads.held_out(by_fold) + _weighted(outside_weights, outside)
     bank = rounds.Bank(_nodes(z, z), (by_fold + evidence[:, None]).softmax(-1))
-    queries = rounds.Queries(bank.nodes, prior, near, fold)
+    supports = within_batches(z, group, schedule.random_batch) if schedule.random_batch else near
+    queries = rounds.Queries(bank.nodes, prior, supports, fold)
 
     # Networks that scored the rows they trained on would look more accurate and find fewer errors.
     half, logits, nets = deal(group, given.y, 2) == 0, torch.empty_like(prior), []
     for trains in (half, ~half):
         net = schedule.make_net(bank.nodes.shape[1], given.classes).to(z.device)
         if net.rounds:
-            rounds.train(net, bank, queries[trains], evidence[trains].exp(), schedule.steps, schedule.batch_size)
+            rounds.train(net, bank, queries[trains], evidence[trains].exp(), schedule.steps)
         logits[~trains] = rounds.score(net, bank, queries[~trains])
         nets.append(net)
 
     for _ in range(MIXTURE_PASSES):
         mixture = heads.mixture(heads.beliefs(by_fold, LOOSE * evidence))
         by_fold = heads.logits(mixture)
-    sharpness, evidence = settle(logits, heads.held_out(by_fold), given, evidence, near)
-    reasoner = Reasoner(z, basis, weights, mixture, outside_weight, bank.beliefs, nets, sharpness)
-    return reasoner, sharpness(logits, heads.held_out(by_fold)), evidence
+    sharpness, evidence = settle(logits, heads.held_out(by_fold), given, evidence, near, assume_noise)
+    reasoner = Reasoner(
+        z, basis, weights, mixture, outside_weights, bank.beliefs, nets, sharpness, schedule.random_batch
+    )
+    return Reasoning(reasoner, sharpness(logits, heads.held_out(by_fold)), evidence, queries)
+
+
+def _weighted(weights: Tensor, logits: Sequence[Tensor]) -> Tensor | int:
+    return sum(weight * part for weight, part in zip(weights, logits, strict=True))
 
 
 def _nodes(z: Tensor, training: Tensor) -> Tensor:

@@ -8,8 +8,9 @@ from torch import Tensor
 from graphclean.dualgraph.module import DualGraph, DualGraphOutput
 from graphclean.graph.batch import stars
 from graphclean.graph.neighbours import Neighbours
+from graphclean.training.recipe import Recipe
 
-SCORING_BATCH = 512
+TRAINING_BATCH, SCORING_BATCH = 256, 512
 
 
 @dataclass
@@ -59,7 +60,7 @@ def run(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor | None 
     )
 
 
-def train(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor, steps: int, batch_size: int) -> None:
+def train(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor, steps: int) -> None:
     """Trains `net` on random batches of `queries`. Few queries get smaller steps, so they cannot be memorised."""
     wide = {name for name, _ in net.named_parameters() if ".update." in name or ".instance_edge." in name}
     groups = [
@@ -68,17 +69,15 @@ def train(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor, step
     ]
     caution = min(1.0, len(likelihood) / 2000)
     optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, [3e-3 * caution, 2e-2 * caution], total_steps=steps, pct_start=0.1
-    )
     net.train()
-    for _ in range(steps):
-        rows = torch.randint(len(likelihood), (min(batch_size, len(likelihood)),), device=likelihood.device)
+    for step in range(steps):
+        for group, peak in zip(optimizer.param_groups, (3e-3, 2e-2), strict=True):
+            group["lr"] = peak * caution * Recipe().rate_factor((step + 0.5) / steps)
+        rows = torch.randint(len(likelihood), (min(TRAINING_BATCH, len(likelihood)),), device=likelihood.device)
         optimizer.zero_grad()
         with torch.enable_grad():
             run(net, bank, queries[rows], likelihood[rows]).loss.backward()
         optimizer.step()
-        schedule.step()
     net.eval()
 
 

@@ -8,21 +8,9 @@ from graphclean.errors import some
 from graphclean.graph.neighbours import Neighbours
 from graphclean.noise import safeguards
 from graphclean.noise.matrix import GivenLabels
-from graphclean.training.problem import Judgement, Problem
+from graphclean.training.problem import Judgement, Problem, undecided
 
 CLEAR_MAJORITY = 2 / 3
-UNINFORMATIVE = (
-    "The features do not predict the labels better than chance, so no label is called wrong. The labels may still be "
-    "wrong: try more rows, other features or another encoder."
-)
-
-
-def undecided(problem: Problem, logits: Tensor) -> Judgement:
-    """The judgement when the features say nothing about the labels: every label stands."""
-    given = F.one_hot(problem.y.clamp_min(0), problem.classes).double()
-    return Judgement(
-        logits, torch.where(problem.y[:, None] < 0, logits.double().softmax(1), given), {}, [UNINFORMATIVE]
-    )
 
 
 def judge(
@@ -55,7 +43,7 @@ def judge(
     joint += own * safeguards.benefit_of_doubt(belief, given.y, sizes)
 
     # Nothing else bears a lone example's label: inside another class it is a slip, and elsewhere it cannot be judged.
-    alone, inside = sizes[y] == 1, safeguards.among_others(near)[node]
+    alone, inside = (sizes[y] == 1) & ~given.certain[node], safeguards.among_others(near)[node]
     rivals = joint.masked_fill(own, -torch.inf).logsumexp(1)
     joint[own] = torch.where(alone, rivals + torch.where(inside, -2.0, 0.5), joint[own])
     spared = doubted & (joint.argmax(1) == y)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from graphclean.encoders.cache import open_cache
 from graphclean.errors import InputError, some
-from graphclean.hardware import fast_dtype
+from graphclean.hardware import fast_dtype, mixed_precision
+from graphclean.training.examples import Examples
 
 SAVE_EVERY = 256
 
@@ -39,6 +41,10 @@ class Reading:
     notices: list[str] = field(default_factory=list)
     known: Callable[[int, bytes], bool] = lambda row, digest: False
 
+    def readable(self, rows: int) -> np.ndarray:
+        """The positions of the rows that have an embedding."""
+        return np.setdiff1d(np.arange(rows), list(self.unreadable))
+
     def needs_embedding(self, row: int, content: bytes) -> bool:
         """Records a row's content, and says whether the encoder has to run on it."""
         self.content[row] = hashlib.sha256(content).digest()[:16]
@@ -51,9 +57,11 @@ class Encoder(nn.Module):
     Attributes:
         source: The name or folder that it was loaded from. A user's module has none, and is never cached, because
             its code may change while its weights do not.
+        scratch: If it started from random weights, the settings that it took from the data.
     """
 
     source: str | None = None
+    scratch: dict[str, Any] | None = None
 
     def batches(self, items: Sequence[Any], reading: Reading) -> Iterator[Batch]:
         """Reads the `items` that `reading` needs into batches, in whatever order is fastest."""
@@ -63,12 +71,20 @@ class Encoder(nn.Module):
         """`[rows, width]`, the embeddings of one batch."""
         raise NotImplementedError
 
-    def fingerprint(self) -> bytes:
-        """A digest of the source, the settings and the weights."""
-        digest = hashlib.sha256(f"{self.source} {self!r}".encode())
+    def examples(self, items: Sequence[Any], device: torch.device) -> Examples:
+        """Every one of `items`, ready to be drawn in any order for training."""
+        raise NotImplementedError
+
+    def trainable(self) -> bool:
+        """Whether a loss can reach any weight through `forward`."""
+        return any(value.requires_grad for value in self.parameters())
+
+    def weights_digest(self) -> str:
+        """Changes when any weight does."""
+        digest = hashlib.sha256()
         for tensor in self.state_dict().values():
             digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
-        return digest.digest()[:16]
+        return digest.hexdigest()
 
 
 @torch.no_grad()
@@ -77,7 +93,11 @@ def embed(encoder: Encoder, items: Any, device: torch.device) -> tuple[Tensor, R
     rows = items.shape[0] if hasattr(items, "shape") else len(items)
     reading, dtype, first = Reading(), fast_dtype(device), dict[bytes, int]()
     embeddings = torch.empty(rows, 0)
-    fingerprint = encoder.fingerprint() + str(dtype).encode() if encoder.source else None
+    fingerprint = None
+    if encoder.source and not encoder.scratch:
+        fingerprint = hashlib.sha256(
+            f"{encoder.source} {encoder!r} {dtype} {encoder.weights_digest()}".encode()
+        ).digest()[:16]
     encoder.to(device).eval()
 
     def store(where: list[int], vectors: Tensor) -> None:
@@ -104,7 +124,7 @@ def embed(encoder: Encoder, items: Any, device: torch.device) -> tuple[Tensor, R
     with (
         tqdm(total=rows, desc="Embedding", unit=" rows", delay=2, disable=None) as progress,
         open_cache(fingerprint, reading.notices) as cache,
-        torch.autocast(device.type, dtype, enabled=dtype != torch.float32),
+        mixed_precision(device),
     ):
         for batch in encoder.batches(items, reading):
             output = encoder(batch.inputs.to(device) if isinstance(batch.inputs, Tensor) else batch.inputs)

@@ -9,13 +9,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch import nn
 
 from graphclean.data.inputs import Inputs
 from graphclean.encoders.base import Encoder
-from graphclean.encoders.image import ArrayModule, ImageEncoder, VisionTransformer
+from graphclean.encoders.image import ArrayModule, ImageEncoder, VisionTransformer, without_classifier
 from graphclean.encoders.matrix import MatrixEncoder
+from graphclean.encoders.scratch import is_scratch, scratch_encoder, scratch_settings
 from graphclean.encoders.text import TextEncoder, TextModule
 from graphclean.errors import InputError
 
@@ -31,8 +31,10 @@ FOREIGN_SHARE = 0.05
 def create_encoder(choice: EncoderChoice, inputs: Inputs) -> tuple[Encoder, list[str]]:
     """The encoder that `choice` names, or the default one for `inputs`, with any notice about that choice."""
     if isinstance(choice, nn.Module):
-        # The caller's module keeps its device, its mode and its weights.
-        return _wrap(copy.deepcopy(choice), inputs), []
+        return wrap_module(choice, inputs.kind, arrays=getattr(inputs.items, "ndim", 0) > 1), []
+    if is_scratch(choice):
+        with _loading(str(choice)):
+            return scratch_encoder(str(choice), scratch_settings(str(choice), inputs)), []
     if inputs.kind == "matrix":
         if choice is not None:
             raise InputError(
@@ -127,22 +129,20 @@ def _from_torchvision(name: str) -> Encoder:
 
     weights = models.get_model_weights(name)["DEFAULT"]
     model, transform = models.get_model(name, weights=weights), weights.transforms()
-    if linear := [path for path, layer in model.named_modules() if isinstance(layer, nn.Linear)]:
-        model.set_submodule(linear[-1], nn.Identity())
-    return ImageEncoder(model, (transform.crop_size[0],) * 2, transform.mean, transform.std)
+    return ImageEncoder(without_classifier(model), (transform.crop_size[0],) * 2, transform.mean, transform.std)
 
 
-def _wrap(module: nn.Module, inputs: Inputs) -> Encoder:
+def wrap_module(module: nn.Module, kind: str, arrays: bool) -> Encoder:
+    """An encoder around a copy of the caller's module, which keeps its own device, mode and weights."""
+    module = copy.deepcopy(module)
     if isinstance(module, Encoder):
         return module
-    if inputs.kind != "matrix" and hasattr(module, "main_input_name") and getattr(module, "name_or_path", ""):
+    if kind != "matrix" and hasattr(module, "main_input_name") and getattr(module, "name_or_path", ""):
         with _loading(str(module.name_or_path)):
-            return _wrap_transformer(module, inputs.kind)
-    if inputs.kind == "text":
+            return _wrap_transformer(module, kind)
+    if kind == "text":
         return TextModule(module)
-    if inputs.kind == "matrix" or (isinstance(inputs.items, np.ndarray) and inputs.items.ndim > 2):
-        return ArrayModule(module)
-    return ImageEncoder(module)
+    return ArrayModule(module) if arrays else ImageEncoder(module)
 
 
 def _needs_multilingual(texts: Sequence[str]) -> bool:

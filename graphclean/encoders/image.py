@@ -1,5 +1,6 @@
 """Image encoders."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,10 +11,29 @@ from torch import Tensor, nn
 
 from graphclean.data.images import channels_last, guess_range, open_image
 from graphclean.encoders.base import Batch, Encoder, Reading, pool
-from graphclean.errors import Unreadable
+from graphclean.errors import InputError, Unreadable
+from graphclean.training.augment import augment_images
+from graphclean.training.examples import Examples
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 BATCH_PIXELS = 8 * 224 * 224
+
+
+def decoded(items: Sequence[Any], reading: Reading) -> Iterator[tuple[int, Image.Image]]:
+    """Each readable row and its picture. The others go into `reading`."""
+    value_range = guess_range(items) if isinstance(items, np.ndarray) and items.ndim > 2 else None
+    for row in range(len(items)):
+        try:
+            yield row, open_image(items[row], value_range)
+        except (Unreadable, OSError) as error:  # A lazy column decodes when it is indexed.
+            reading.unreadable[row] = str(error)
+
+
+def without_classifier(model: nn.Module) -> nn.Module:
+    """A torchvision model that stops before its last linear layer."""
+    if linear := [path for path, layer in model.named_modules() if isinstance(layer, nn.Linear)]:
+        model.set_submodule(linear[-1], nn.Identity())
+    return model
 
 
 class ImageEncoder(Encoder):
@@ -43,13 +63,7 @@ class ImageEncoder(Encoder):
 
     def pixels(self, items: Sequence[Any], reading: Reading) -> Iterator[tuple[int, Tensor]]:
         """Each readable row and its `[3, height, width]` bytes, decoded one at a time."""
-        value_range = guess_range(items) if isinstance(items, np.ndarray) and items.ndim > 2 else None
-        for row in range(len(items)):
-            try:
-                image = open_image(items[row], value_range)
-            except (Unreadable, OSError) as error:  # A lazy column decodes when it is indexed.
-                reading.unreadable[row] = str(error)
-                continue
+        for row, image in decoded(items, reading):
             resized = image.resize(self.size[::-1], Image.Resampling.BICUBIC, reducing_gap=3.0)
             yield row, torch.from_numpy(np.array(resized)).permute(2, 0, 1)
 
@@ -65,8 +79,19 @@ class ImageEncoder(Encoder):
         if waiting:
             yield Batch(list(waiting), torch.stack(list(waiting.values())))
 
+    def examples(self, items: Sequence[Any], device: torch.device) -> Examples:
+        # Each image is decoded once, into a file that the system keeps in memory as far as it fits.
+        with tempfile.TemporaryFile() as file:
+            store = torch.from_numpy(np.memmap(file, np.uint8, "w+", shape=(len(items), 3, *self.size)))
+        for row, pixels in self.pixels(items, Reading()):
+            store[row] = pixels
+        return Examples(
+            lambda rows, kind: augment_images(store[rows.cpu()].to(device), kind).float(),
+            torch.arange(len(items), device=device),
+        )
+
     def forward(self, inputs: Tensor) -> Tensor:
-        return pool(self.model((inputs - self.mean) / self.std))
+        return pool(self.model(((inputs - self.mean) / self.std).contiguous(memory_format=torch.channels_last)))
 
 
 class VisionTransformer(nn.Module):
@@ -90,13 +115,25 @@ class ArrayModule(Encoder):
         self.module = module
 
     def batches(self, items: Any, reading: Reading) -> Iterator[Batch]:
-        for start in range(0, items.shape[0], 64):
-            chunk = items[start : start + 64]
-            chunk = chunk.toarray() if hasattr(chunk, "toarray") else chunk
-            if chunk.ndim > 2:
-                chunk = np.stack([channels_last(image) for image in chunk]).transpose(0, 3, 1, 2)
-            inputs = torch.tensor(np.ascontiguousarray(chunk), dtype=torch.float32)
-            yield Batch(list(range(start, start + len(chunk))), inputs / 255 if chunk.dtype == np.uint8 else inputs)
+        if not hasattr(items, "shape"):
+            raise InputError("This encoder was fitted on one array of all the rows, and needs its input in that form.")
+        for rows in torch.arange(items.shape[0]).split(64):
+            yield Batch(rows.tolist(), _as_tensor(items[rows.numpy()]))
+
+    def examples(self, items: Any, device: torch.device) -> Examples:
+        def fetch(rows: Tensor, kind: str) -> Tensor:
+            inputs = _as_tensor(items[rows.cpu().numpy()]).to(device)
+            return augment_images(inputs, kind) if inputs.ndim == 4 else inputs
+
+        return Examples(fetch, torch.arange(items.shape[0], device=device))
 
     def forward(self, inputs: Tensor) -> Tensor:
         return pool(self.module(inputs))
+
+
+def _as_tensor(chunk: Any) -> Tensor:
+    chunk = chunk.toarray() if hasattr(chunk, "toarray") else chunk
+    if chunk.ndim > 2:
+        chunk = np.stack([channels_last(image) for image in chunk]).transpose(0, 3, 1, 2)
+    inputs = torch.tensor(np.ascontiguousarray(chunk), dtype=torch.float32)
+    return inputs / 255 if chunk.dtype == np.uint8 else inputs

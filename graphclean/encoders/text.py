@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphclean.encoders.base import Batch, Encoder, Reading, pool
+from graphclean.training.examples import Examples
 
 BATCH_TOKENS = 2048
 PADDING = -1
@@ -24,7 +25,39 @@ def wanted_texts(texts: Sequence[str], reading: Reading) -> list[int]:
     ]
 
 
-class TextEncoder(Encoder):
+class TokenEncoder(Encoder):
+    """Reads texts as `[texts, tokens]` ids, filled with `PADDING` and cut at `max_tokens`."""
+
+    max_tokens: int
+
+    def tokenize(self, texts: Sequence[str], limit: int) -> list[list[int]]:
+        """The token ids of each text, cut at `limit`."""
+        raise NotImplementedError
+
+    def batches(self, items: Sequence[str], reading: Reading) -> Iterator[Batch]:
+        long = self.tokenize([text for text in items if len(text.encode()) > self.max_tokens - 4], self.max_tokens + 1)
+        if cut := sum(len(ids) > self.max_tokens for ids in long):
+            reading.notices.append(f"{cut:,} of the texts were cut at the encoder's limit of {self.max_tokens} tokens.")
+        rows = wanted_texts(items, reading)
+        tokens = self.tokenize([items[row] for row in rows], self.max_tokens)
+        # Sorting by length saves padding. Sorting ties by content keeps the batches free of the input's order.
+        ordered, start = sorted(zip(tokens, rows, strict=True), key=lambda pair: (-len(pair[0]), pair[0])), 0
+        while start < len(ordered):
+            chunk = ordered[start : start + max(1, BATCH_TOKENS // max(1, len(ordered[start][0])))]
+            start += len(chunk)
+            yield Batch([row for _, row in chunk], pad([ids for ids, _ in chunk]))
+
+    def examples(self, items: Sequence[str], device: torch.device) -> Examples:
+        tokens = self.tokenize(items, self.max_tokens)
+        lengths = torch.tensor([len(ids) for ids in tokens], device=device)
+        return Examples(
+            lambda rows, _: pad([tokens[row] for row in rows.tolist()]).to(device),
+            torch.arange(len(items), device=device),
+            lengths,
+        )
+
+
+class TextEncoder(TokenEncoder):
     """A Hugging Face text model. An embedding joins the mean token of several layers, each at unit length.
 
     Args:
@@ -41,6 +74,8 @@ class TextEncoder(Encoder):
         super().__init__()
         model = getattr(model.base_model, "text_model", model.base_model)
         self.model = model.get_encoder() if getattr(model.config, "is_encoder_decoder", False) else model
+        # Tuning the word vectors would double the cost of a step, and help mostly to memorise rare words.
+        self.model.get_input_embeddings().requires_grad_(False)
         self.tokenizer, self.layers = tokenizer, layers
         positions = getattr(model.config, "max_position_embeddings", MAX_TOKENS)
         self.max_tokens = max_tokens or min(
@@ -51,7 +86,6 @@ class TextEncoder(Encoder):
         return f"layers={self.layers}, max_tokens={self.max_tokens}, vocabulary={len(self.tokenizer)}"
 
     def tokenize(self, texts: Sequence[str], limit: int) -> list[list[int]]:
-        """The token ids of each text, cut at `limit`."""
         # No token is this long, so the rest of a huge text need not be tokenized.
         starts = [text[: 40 * limit] for text in texts]
         options = {
@@ -61,19 +95,6 @@ class TextEncoder(Encoder):
             "return_token_type_ids": False,
         }
         return self.tokenizer(starts, **options)["input_ids"] if starts else []
-
-    def batches(self, items: Sequence[str], reading: Reading) -> Iterator[Batch]:
-        long = self.tokenize([text for text in items if len(text.encode()) > self.max_tokens - 4], self.max_tokens + 1)
-        if cut := sum(len(ids) > self.max_tokens for ids in long):
-            reading.notices.append(f"{cut:,} of the texts were cut at the encoder's limit of {self.max_tokens} tokens.")
-        rows = wanted_texts(items, reading)
-        tokens = self.tokenize([items[row] for row in rows], self.max_tokens)
-        # Sorting by length saves padding. Sorting ties by content keeps the batches free of the input's order.
-        ordered, start = sorted(zip(tokens, rows, strict=True), key=lambda pair: (-len(pair[0]), pair[0])), 0
-        while start < len(ordered):
-            chunk = ordered[start : start + max(1, BATCH_TOKENS // max(1, len(ordered[start][0])))]
-            start += len(chunk)
-            yield Batch([row for _, row in chunk], pad([ids for ids, _ in chunk]))
 
     def forward(self, inputs: Tensor) -> Tensor:
         mask = inputs != PADDING
@@ -100,6 +121,12 @@ class TextModule(Encoder):
         rows = sorted(wanted_texts(items, reading), key=lambda row: len(items[row]))
         for start in range(0, len(rows), 64):
             yield Batch(rows[start : start + 64], [items[row] for row in rows[start : start + 64]])
+
+    def examples(self, items: Sequence[str], device: torch.device) -> Examples:
+        return Examples(lambda rows, _: [items[row] for row in rows.tolist()], torch.arange(len(items), device=device))
+
+    def trainable(self) -> bool:
+        return super().trainable() and not hasattr(self.module, "encode")
 
     def forward(self, inputs: list[str]) -> Tensor:
         return pool(getattr(self.module, "encode", self.module)(inputs))

@@ -36,8 +36,8 @@ class Layout:
     near: Neighbours
 
     @classmethod
-    def of(cls, x: Tensor, y: Tensor, groups: Tensor) -> "Layout":
-        """Lays out features `x`. In `y` and `groups`, -1 means none."""
+    def of(cls, x: Tensor, y: Tensor, groups: Tensor, certain: Tensor) -> "Layout":
+        """Lays out features `x`. In `y` and `groups`, -1 means none. A `certain` label outvotes its copies'."""
         first, node = distinct_rows(x, y)
         space = Space.fit(x[first])
         z, nodes = space(x[first]), torch.arange(len(first), device=x.device)
@@ -47,7 +47,16 @@ class Layout:
         grouped = groups >= 0
         leader = nodes.new_zeros(len(y)).scatter_reduce(0, groups[grouped], node[grouped], "amin", include_self=False)
         group = components(torch.cat([pairs, torch.stack([node[grouped], leader[groups[grouped]]])], 1), len(z))
-        return cls(space, z, node, _commonest(node, y, len(z)), components(pairs, len(z)), group, near)
+        outvoted = torch.isin(node, node[certain]) & ~certain
+        return cls(
+            space,
+            z,
+            node,
+            _commonest(node, y.masked_fill(outvoted, -1), len(z)),
+            components(pairs, len(z)),
+            group,
+            near,
+        )
 
     def supports_among(self, nodes: Tensor) -> Neighbours:
         """For each of `nodes`, the nearest of them that are outside its group, as positions in `nodes`."""
@@ -75,7 +84,7 @@ def deal(group: Tensor, y: Tensor, parts: int) -> Tensor:
 
 def _commonest(member: Tensor, y: Tensor, count: int) -> Tensor:
     """The commonest label in each of `count` sets of rows, and -1 in a set that has none."""
-    width = int(y.max()) + 1
+    width = max(1, int(y.max()) + 1)
     pairs, votes = (member * width + y)[y >= 0].unique(return_counts=True)
     best = y.new_full((count,), -1).scatter_reduce(0, pairs // width, votes * width + pairs % width, "amax")
     return torch.where(best < 0, -1, best % width)

@@ -47,3 +47,13 @@ def nearest(queries: Tensor, supports: Tensor, k: int, groups: tuple[Tensor, Ten
         best, found.rows[rows] = closeness.topk(k)
         found.distance[rows] = (queries[rows].square().sum(1, keepdim=True) - 2 * best).clamp_min(0)
     return found
+
+
+def within_batches(z: Tensor, group: Tensor, size: int) -> Neighbours:
+    """The paper's graphs: random batches of about `size` rows, in which every row supports every other."""
+    size = min(size, len(z))
+    found = Neighbours(z.new_full((len(z), size), torch.inf), group.new_zeros(len(z), size))
+    for rows in torch.randperm(len(z)).to(z.device).tensor_split(-(-len(z) // size)):
+        distance, others = nearest(z[rows], z[rows], size, (group[rows], group[rows]))
+        found.distance[rows, : len(rows)], found.rows[rows, : len(rows)] = distance, rows[others]
+    return found

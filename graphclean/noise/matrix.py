@@ -32,11 +32,13 @@ class GivenLabels:
         y: `[rows]`, the given classes.
         classes: The number of classes.
         certain: `[rows]`, true where a person has verified the label.
+        earlier: `[classes, classes]`, counts of true against given classes from other rows, which join these rows'.
     """
 
     y: Tensor
     classes: int
     certain: Tensor
+    earlier: Tensor | float = 0.0
 
     def evidence(self, belief: Tensor) -> Tensor:
         """`log T[:, y]` for each row, with T counted from the other rows.
@@ -48,7 +50,7 @@ class GivenLabels:
             belief: `[rows, classes]`, each row's probabilities of its true class. A row of zeros is not counted.
         """
         y, classes, belief = self.y, self.classes, belief * ~self.certain[:, None]
-        counts = confusion(belief, y)
+        counts = confusion(belief, y) + self.earlier
         right, total = counts.diag(), counts.sum(1)
         wrong = (total - right).clamp_min(0)
         rate = ((wrong.sum() + 0.25) / (total.sum() + 1)).clamp(1e-5, 0.98 - 1 / classes)
@@ -71,14 +73,29 @@ class GivenLabels:
         return evidence
 
     def from_anchors(self, logits: Tensor) -> Tensor:
-        """The evidence when T is counted on anchors: the surer half of the rows that are predicted as each class."""
-        top = logits.topk(2)
-        predicted, margin = top.indices[:, 0], top.values[:, 0] - top.values[:, 1]
-        order = margin.argsort(descending=True, stable=True)
-        order = order[predicted[order].argsort(stable=True)]
-        sizes = predicted.bincount(minlength=self.classes)
-        rank = order.argsort() - (sizes.cumsum(0) - sizes)[predicted]
-        return self.evidence(F.one_hot(predicted, self.classes).float() * (rank < sizes[predicted] / 2)[:, None])
+        """The evidence when T is counted on anchors."""
+        return self.evidence(anchor_belief(logits))
+
+
+def top_share(scores: Tensor, member: Tensor, share: float) -> Tensor:
+    """Marks, among the rows with each value of `member`, the `share` that score highest, and at least one."""
+    order = scores.argsort(descending=True, stable=True)
+    order = order[member[order].argsort(stable=True)]
+    sizes = member.bincount()
+    return order.argsort() - (sizes.cumsum(0) - sizes)[member] < share * sizes[member]
+
+
+def anchor_belief(logits: Tensor) -> Tensor:
+    """Certainty for the surer half of the rows that are predicted as each class, and zeros for the others."""
+    top = logits.topk(2)
+    predicted, margin = top.indices[:, 0], top.values[:, 0] - top.values[:, 1]
+    return F.one_hot(predicted, logits.shape[1]).float() * top_share(margin, predicted, 0.5)[:, None]
+
+
+def anchor_noise_rate(logits: Tensor, y: Tensor) -> float:
+    """The share of the anchors whose label is not their predicted class."""
+    counts = confusion(anchor_belief(logits), y)
+    return float(1 - counts.trace() / counts.sum())
 
 
 def symmetric_evidence(y: Tensor, classes: int, rate: float) -> Tensor:

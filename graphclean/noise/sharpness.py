@@ -28,7 +28,7 @@ class Sharpness(NamedTuple):
 
 
 def settle(
-    graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours
+    graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours, assume_noise: bool
 ) -> tuple[Sharpness, Tensor]:
     """Calibrates held-out logits, and fits the noise matrix to the result.
 
@@ -39,6 +39,9 @@ def settle(
     err on hard examples, and a fit to their labels takes those errors for the model's own doubt. The sign of that is
     geometry that is surer than the labels. By the share of the doubt that geometry denies, the prediction moves
     towards the mixture, which follows the clusters rather than the labels, and takes on its confidence.
+
+    Args:
+        assume_noise: Never drop the noise. A caller's own probabilities may have learnt it, and so explain it away.
 
     Returns:
         The weights of the two sets of logits, and the evidence of the labels.
@@ -53,7 +56,7 @@ def settle(
     denied = max(0.0, by_geometry - by_labels) / (1 - by_labels + 1e-6)
     share = denied * min(1.0, max(0.0, denied / SLACK - 1))
 
-    if not share or by_geometry < CLEAR_CLUSTERS:
+    if not assume_noise and (not share or by_geometry < CLEAR_CLUSTERS):
         noise_free = given.evidence(F.one_hot(given.y, given.classes).float())
         (plain_scale,), plain_loss = blend([graph], noise_free)
         if (plain_loss + label_log_likelihood(scale * graph, evidence).mean()) * len(graph) < MIN_NOISE_EVIDENCE:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from graphclean.data.labels import Labels
@@ -22,13 +23,21 @@ def build_report(
     """Builds the report. `judgement` and `duplicates` cover the readable rows only."""
     rows = np.setdiff1d(np.arange(len(index)), list(unreadable))
     y, posterior = torch.as_tensor(labels.codes[rows]), judgement.posterior.cpu()
+    verified = torch.as_tensor(labels.verified[rows])
+    certain = verified >= 0
+    posterior = posterior.index_put((certain,), F.one_hot(verified[certain], len(labels.classes)).to(posterior))
+    doubts = judgement.doubts | dict.fromkeys(certain.nonzero()[:, 0].tolist(), "verified")
     probabilities, labelled = judgement.logits.cpu().double().softmax(1), y >= 0
     # Summing the other classes keeps small probabilities apart, where one minus the label's would round to zero.
     others = posterior.scatter(1, y.clamp_min(0)[:, None], 0)
     error = torch.where(labelled, others.sum(1).clamp(0, 1), torch.nan)
     wrong = error > 0.5
     review = (probabilities.argmax(1) != y) & labelled
-    review[list(judgement.doubts)] = True
+    review[list(doubts)] = True
+    review &= ~certain
+    notes = np.full(len(rows), "", dtype=object)
+    notes[list(doubts)] = list(doubts.values())
+    notes[(wrong & ~certain).numpy()] = ""
 
     readable = pd.DataFrame(
         {
@@ -38,9 +47,7 @@ def build_report(
                 [~labelled.numpy(), wrong.numpy(), review.numpy()], ["unlabelled", "wrong", "review"], "ok"
             ),
             "duplicate_group": _numbered(duplicates.cpu().numpy()),
-            "note": ["" if wrong[row] else judgement.doubts.get(row, "") for row in range(len(rows))]
-            if judgement.doubts
-            else "",
+            "note": notes,
         },
         index=rows,
     )

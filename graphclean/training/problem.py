@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+UNINFORMATIVE = (
+    "The features do not predict the labels better than chance, so no label is called wrong. The labels may still be "
+    "wrong: try more rows, other features or another encoder."
+)
 
 
 @dataclass
@@ -13,7 +20,7 @@ class Problem:
         y: `[rows]`, the given classes, with verified labels in their place, and -1 where there is none.
         class_names: For notices.
         certain: `[rows]`, true where the label is verified.
-        groups: `[rows]`, equal for rows that belong together, and -1 for a row on its own.
+        groups: `[rows]`, equal for duplicates and for rows that belong together.
         outside: `[rows, classes]`, the caller's own held-out log-probabilities, if any.
     """
 
@@ -26,6 +33,10 @@ class Problem:
     @property
     def classes(self) -> int:
         return len(self.class_names)
+
+    def subset(self, rows: Tensor) -> "Problem":
+        """Some of the rows, to train on."""
+        return Problem(self.y[rows], self.class_names, self.certain[rows], self.groups[rows])
 
 
 @dataclass
@@ -43,3 +54,10 @@ class Judgement:
     posterior: Tensor
     doubts: dict[int, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+
+
+def undecided(problem: Problem, logits: Tensor) -> Judgement:
+    """The judgement when the features say nothing about the labels: every label stands."""
+    given = F.one_hot(problem.y.clamp_min(0), problem.classes).double()
+    posterior = torch.where(problem.y[:, None] < 0, logits.double().softmax(1), given)
+    return Judgement(logits, posterior, {}, [UNINFORMATIVE])

@@ -1,0 +1,1 @@
+"""The methods that DualGraph is compared with, one short file each."""

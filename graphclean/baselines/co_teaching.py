@@ -1,0 +1,44 @@
+"""Co-teaching (Han et al. 2018)."""
+
+import torch
+from torch import Tensor
+
+from graphclean.baselines.losses import cross_entropy
+from graphclean.baselines.selection import Selecting
+from graphclean.training.method import Batch
+
+
+class CoTeaching(Selecting):
+    """Two networks, each trained on the rows that the other finds easiest. The first one predicts.
+
+    The share that is dropped rises to the noise rate over the warm-up.
+    """
+
+    name = "co-teaching"
+
+    def setup(self) -> None:
+        super().setup()
+        self.peer = self.run.new_network()
+
+    def start_epoch(self) -> None:
+        super().start_epoch()
+        self.forget = float(self.rate) * min(1.0, self.run.progress / max(self.warm_up, 1e-9))
+
+    def easiest(self, losses: Tensor) -> Tensor:
+        """Marks the smallest of `[networks, rows]` losses, and at least one for each network."""
+        return losses.argsort(1).argsort(1) < max(1, int((1 - self.forget) * losses.shape[1] + 1e-6))
+
+    def candidates(self, logits: Tensor) -> Tensor:
+        """The rows of the batch that take part, given `[networks, rows, classes]` logits."""
+        return torch.ones_like(logits[0, :, 0], dtype=torch.bool)
+
+    def exchange(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Each network's mean loss on its peer's choice, summed."""
+        losses = torch.stack([cross_entropy(one, batch.y) for one in logits])
+        self.record(batch.rows, self.easiest(losses).float().mean(0))
+        losses = losses[:, self.candidates(logits)]
+        chosen = self.easiest(losses).flip(0)
+        return ((losses * chosen).sum(1) / chosen.sum(1)).sum()
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.exchange(torch.stack([self.net(batch.x).logits, self.peer(batch.x).logits]), batch)

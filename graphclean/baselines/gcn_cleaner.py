@@ -1,0 +1,78 @@
+"""The GCN label noise cleaner (Zhong et al. 2019), from binary anomaly scores to any classes."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphclean.baselines.cleaner import WIDTH, Cleaner, averaging, minimise
+from graphclean.graph.batch import stars
+from graphclean.graph.neighbours import nearest
+from graphclean.noise.matrix import top_share
+from graphclean.training.method import Batch
+
+NEIGHBOURS = 10
+REACH = 4
+PLAUSIBLE = 100
+
+
+class GCNCleaner(Cleaner):
+    """A GCN spreads the classifier's confident predictions to the other rows, and the classifier learns the result.
+
+    Args:
+        ordered: The rows are a sequence, such as frames, so a temporal graph joins the similarity graph.
+        confident: The share of each predicted class that supervises the GCN.
+        steps: The GCN's training steps.
+    """
+
+    name = "gcn-cleaner"
+    ordered: bool = False
+    confident: float = 0.3
+    steps: int = 40
+
+    def setup(self) -> None:
+        super().setup()
+        self.cleaned = nn.Buffer(self.one_hot(self.y))
+
+    def score(self, features: Tensor, logits: Tensor) -> Tensor:
+        rows, rough = torch.arange(len(logits), device=logits.device), logits.softmax(1)
+        confident = top_share(rough.amax(1), rough.argmax(1), self.confident)
+        near = nearest(features, features, NEIGHBOURS, (rows, rows))
+        edges, distance = stars(near)
+        graphs = [averaging(edges, (-distance / near.typical_distance()).exp(), len(rows))]
+        if self.ordered:
+            graphs.append(averaging(*temporal_graph(rows), len(rows)))
+        x = features[:, : 2 * WIDTH] / (features[:, : 2 * WIDTH].std() + 1e-8)
+        # The first layer's propagation has no weights before it, so it is done once.
+        inputs = [graph(x) for graph in graphs]
+        nets = nn.ModuleList(
+            nn.Sequential(nn.Linear(x.shape[1], 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, self.classes))
+            for _ in graphs
+        ).to(x.device)
+        average = rough.clone()
+
+        def predict() -> Tensor:
+            return torch.stack([graph(net(h)) for graph, net, h in zip(graphs, nets, inputs, strict=True)]).mean(0)
+
+        def loss() -> Tensor:
+            out = predict()
+            indirect = (out.softmax(1) - average).abs().mean()
+            average.lerp_(out.detach().softmax(1), 0.5)
+            return F.cross_entropy(out[confident], rough[confident].argmax(1)) + indirect
+
+        minimise(nets, loss, self.steps, 0.01)
+        # A label stands as far as the cleaner finds it plausible, and gives way to the cleaner's view otherwise.
+        cleaned = predict().softmax(1)
+        trust = (PLAUSIBLE * cleaned.gather(1, self.y[:, None]) / cleaned.amax(1, keepdim=True)).clamp_max(1)
+        self.cleaned = torch.lerp(cleaned, self.one_hot(self.y), trust)
+        return trust[:, 0]
+
+    def loss(self, batch: Batch) -> Tensor:
+        return F.cross_entropy(self.net(batch.x).logits, self.cleaned[batch.rows])
+
+
+def temporal_graph(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Edges between rows at most `REACH` apart, with the weights exp(-|i - j|)."""
+    gaps = torch.tensor([gap for gap in range(-REACH, REACH + 1) if gap], device=rows.device)
+    target, gap = torch.cartesian_prod(rows, gaps).T
+    inside = (target + gap >= 0) & (target + gap < len(rows))
+    return torch.stack([target + gap, target])[:, inside], (-gap[inside].abs()).exp()

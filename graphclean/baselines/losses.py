@@ -1,0 +1,31 @@
+"""Loss terms that several baselines share."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphclean.noise.matrix import TINY, label_log_likelihood
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """H(q)."""
+    return -(logits.softmax(1) * logits.log_softmax(1)).sum(1)
+
+
+def cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
+    """CE(q, y), for classes or for soft labels."""
+    return F.cross_entropy(logits, y, reduction="none")
+
+
+def clustering(logits: Tensor, y: Tensor, beta: float) -> Tensor:
+    """β H(q) + (1 - β) CE(q, y). The gradient passes through both factors of H, which is what clusters."""
+    return beta * entropy(logits) + (1 - beta) * cross_entropy(logits, y)
+
+
+def forward_corrected(logits: Tensor, y: Tensor, matrix: Tensor) -> Tensor:
+    """-log Σ_i q_i T[i, y]."""
+    return -label_log_likelihood(logits, matrix.T[y].clamp_min(TINY).log())
+
+
+def weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:
+    """Divides by the weights' sum, so that dropping rows does not tip the balance towards the weight decay."""
+    return (losses * weights).sum() / weights.sum().clamp_min(1e-3)

@@ -1,0 +1,185 @@
+"""One method on one data set: the classifier that it trains, and the report that it gives."""
+
+import copy
+import hashlib
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphclean.data.annotations import Annotated
+from graphclean.dualgraph.auditing import audit_layout
+from graphclean.dualgraph.heads import Basis
+from graphclean.dualgraph.method import DualGraphMethod
+from graphclean.dualgraph.reasoner import Reasoner
+from graphclean.encoders.base import embed
+from graphclean.encoders.factory import EncoderChoice, create_encoder
+from graphclean.encoders.scratch import scratch_encoder
+from graphclean.errors import InputError
+from graphclean.graph.layout import Layout
+from graphclean.hardware import seeded
+from graphclean.noise.matrix import noise_matrix
+from graphclean.predictor import Predictor, Projection
+from graphclean.report.build import build_report
+from graphclean.report.report import Report
+from graphclean.training.examples import Examples
+from graphclean.training.judging import apparent_noise, judge_by_method
+from graphclean.training.loop import History, Watcher
+from graphclean.training.method import Method
+from graphclean.training.network import Network
+from graphclean.training.problem import Judgement, Problem
+from graphclean.training.recipe import Recipe, Regime
+from graphclean.training.trainer import Trained, Trainer
+
+
+@dataclass
+class Settings:
+    """The caller's choices, resolved."""
+
+    method: Method
+    encoder: EncoderChoice
+    fine_tune: bool
+    recipe: Recipe
+    seed: int | None
+    device: torch.device
+    checkpoints: Path | None = None
+    watch: Watcher | None = None
+
+
+class Fit:
+    """Embeds the rows at once, and trains only what the classifier or the report is found to need."""
+
+    def __init__(self, data: Annotated, settings: Settings) -> None:
+        self.data, self.settings, self.method, self.device = data, settings, settings.method, settings.device
+        self.seed = secrets.randbits(31) if settings.seed is None else int(settings.seed)
+        if data.outside is not None and not isinstance(self.method, DualGraphMethod):
+            raise InputError("Only the method dualgraph takes pred_probs.")
+        with seeded(self.seed, self.device):
+            self.encoder, self.notices = create_encoder(settings.encoder, data.inputs)
+            if settings.fine_tune and not self.encoder.trainable():
+                raise InputError(
+                    "There is nothing to fine-tune: pass raw texts or images, or an encoder whose forward has weights to train."
+                )
+            embeddings, self.reading = embed(self.encoder, data.inputs.items, self.device)
+        self.regime: Regime = "scratch" if self.encoder.scratch else "fine-tune" if settings.fine_tune else "frozen"
+        self.readable = self.reading.readable(len(embeddings))
+        self.embeddings = embeddings[self.readable] if self.reading.unreadable else embeddings
+
+        y, certain = self._tensor(data.labels.best), self._tensor(data.labels.verified >= 0)
+        if len(y[y >= 0].unique()) < 2:
+            reason = next(iter(self.reading.unreadable.values()), "the verified labels leave one")
+            raise InputError(f"The rows that can be read hold fewer than two classes: {reason}.")
+        with seeded(self.seed, self.device):
+            self.layout = Layout.of(self.embeddings, y, self._tensor(data.groups), certain)
+        outside = None if data.outside is None else self._tensor(data.outside)
+        self.problem = Problem(y, list(data.labels.classes), certain, self.layout.group[self.layout.node], outside)
+
+    def predictor(self) -> tuple[Predictor, History]:
+        """The classifier, and the history of its training."""
+        classes, kind = self.data.labels.classes, self.data.inputs.kind
+        if self._reasons_once and (reasoner := self._reasoning[1]):
+            labelled = self.problem.y >= 0
+            matrix = noise_matrix(self._reasoning[0].posterior[labelled], self.problem.y[labelled]).float()
+            with seeded(self.seed, self.device):
+                net = Network(None, reasoner.weights.shape[0], len(classes)).to(self.device)
+                net.standardise(reasoner.basis(reasoner.z), spread=0)
+            return Predictor(
+                kind, classes, self.encoder, Projection(self.layout.space, reasoner.basis), net, reasoner, matrix, 1.0
+            ), []
+        method, _, history = self._trained
+        matrix, scale = apparent_noise(method.outputs().logits, method.y)
+        encoder, projection = (
+            (self.encoder, self._projection) if self.regime == "frozen" else (method.net.encoder, None)
+        )
+        return Predictor(kind, classes, encoder, projection, method.net, None, matrix, scale), history
+
+    def report(self) -> Report:
+        """The report. Its probabilities are held out, which takes further networks unless DualGraph reasons once."""
+        notices = self.notices + self.reading.notices
+        if self._reasons_once:
+            judgement = self._reasoning[0]
+        else:
+            with seeded(self.seed, self.device):
+                logits = self._trainer.held_out_logits(self.method)
+                if isinstance(self.method, DualGraphMethod):
+                    judgement, _ = audit_layout(self.problem, self.layout, self.method.schedule(), logits)
+                else:
+                    judgement = judge_by_method(self.problem, logits, self._trained)
+                    notices += self.method_notices()
+        return build_report(
+            judgement,
+            self.data.labels,
+            self.layout.duplicate_groups(),
+            self.reading.unreadable,
+            self.data.inputs.index,
+            notices,
+        )
+
+    def method_notices(self) -> list[str]:
+        """What the method has to say about its training."""
+        return self._reasoning[0].notices if self._reasons_once else list(self._trained.method.run.notices.values())
+
+    @property
+    def _reasons_once(self) -> bool:
+        return self.regime == "frozen" and isinstance(self.method, DualGraphMethod)
+
+    @cached_property
+    def _reasoning(self) -> tuple[Judgement, Reasoner | None]:
+        assert isinstance(self.method, DualGraphMethod)
+        with seeded(self.seed, self.device):
+            return audit_layout(self.problem, self.layout, self.method.schedule())
+
+    @cached_property
+    def _trained(self) -> Trained:
+        with seeded(self.seed, self.device):
+            return self._trainer.train(self.method, watch=self.settings.watch)
+
+    @cached_property
+    def _projection(self) -> Projection:
+        """On frozen embeddings, every method gets the features that DualGraph's own heads get."""
+        with seeded(self.seed, self.device):
+            return Projection(self.layout.space, Basis.fit(self.layout.z, self.layout.near.typical_distance()))
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        checkpoints = None
+        if folder := self.settings.checkpoints:
+            checkpoints = folder, hashlib.sha256(self.embeddings.cpu().numpy().tobytes()).hexdigest()
+        if self.regime == "frozen":
+            examples = Examples.of(self._features)
+        else:
+            examples = self.encoder.examples(self.data.inputs.items, self.device).subset(
+                torch.as_tensor(self.readable, device=self.device)
+            )
+        return Trainer(
+            examples,
+            self.problem,
+            self.regime,
+            self.data.inputs.kind,
+            self.settings.recipe,
+            self._new_network,
+            checkpoints,
+        )
+
+    @cached_property
+    def _features(self) -> Tensor:
+        return self._projection(self.embeddings) if self.regime == "frozen" else self.embeddings
+
+    def _new_network(self) -> Network:
+        width, classes = self._features.shape[1], self.problem.classes
+        if self.encoder.scratch:
+            return Network(scratch_encoder(str(self.encoder.source), self.encoder.scratch), width, classes).to(
+                self.device
+            )
+        net = Network(copy.deepcopy(self.encoder) if self.regime == "fine-tune" else None, width, classes).to(
+            self.device
+        )
+        net.standardise(self._features)
+        return net
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values[self.readable], device=self.device)

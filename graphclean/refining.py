@@ -1,0 +1,59 @@
+"""Fine-tuning a fitted classifier on a clean set."""
+
+import copy
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphclean.data.annotations import Annotated
+from graphclean.errors import InputError
+from graphclean.predictor import Predictor
+from graphclean.training.examples import Examples
+from graphclean.training.loop import History
+from graphclean.training.method import Batch, Method
+from graphclean.training.problem import Problem
+from graphclean.training.recipe import Recipe, Regime
+from graphclean.training.trainer import Trainer
+
+GENTLENESS = 0.1
+"""The default learning rates, as a share of those of a first training."""
+
+
+class OnTopOf(Method):
+    """Cross-entropy on a network's logits plus a fixed `offset` for each row."""
+
+    offset: Tensor
+
+    def loss(self, batch: Batch) -> Tensor:
+        return F.cross_entropy(self.net(batch.x).logits + self.offset[self.run.examples.rows[batch.rows]], batch.y)
+
+
+def refine(predictor: Predictor, data: Annotated, recipe: Recipe) -> tuple[Predictor, History]:
+    """A copy of `predictor` that has trained further, by plain cross-entropy, on rows whose labels are right."""
+    device = predictor.device
+    embeddings, reading = predictor.embed(data.inputs)
+    y = torch.as_tensor(data.labels.codes, device=device).clone()
+    y[list(reading.unreadable)] = -1
+    if not (y >= 0).any():
+        raise InputError("The clean set has no readable row with a label.")
+    regime: Regime = "frozen" if predictor.projection else "scratch" if predictor.encoder.scratch else "fine-tune"
+    examples = (
+        Examples.of(predictor.projection(embeddings))
+        if predictor.projection
+        else predictor.encoder.examples(data.inputs.items, device)
+    )
+    usual = recipe.complete(regime, predictor.kind, len(y))
+    head_rate = recipe.head_rate or recipe.learning_rate or GENTLENESS * (usual.head_rate or usual.learning_rate or 0)
+    recipe = replace(
+        recipe,
+        epochs=recipe.epochs or 5,
+        learning_rate=recipe.learning_rate or GENTLENESS * (usual.learning_rate or 0),
+        head_rate=head_rate,
+        weight_decay=recipe.weight_decay or 0.0,
+    )
+    problem = Problem(y, list(predictor.classes), y >= 0, torch.arange(len(y), device=device))
+    trainer = Trainer(examples, problem, regime, predictor.kind, recipe, lambda: copy.deepcopy(predictor.net))
+    method, _, history = trainer.train(OnTopOf(predictor.graph_logits(embeddings)))
+    return replace(predictor, net=method.net, encoder=method.net.encoder or predictor.encoder), history

@@ -1,0 +1,154 @@
+"""Saved models: `model.json` and `weights.safetensors` in a folder."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from graphclean.dualgraph.heads import Basis
+from graphclean.dualgraph.method import DualGraphMethod
+from graphclean.dualgraph.reasoner import NODE_WIDTH, Reasoner
+from graphclean.encoders.base import Encoder
+from graphclean.encoders.factory import EncoderChoice, load_pretrained, wrap_module
+from graphclean.encoders.matrix import MatrixEncoder
+from graphclean.encoders.scratch import scratch_encoder
+from graphclean.errors import InputError
+from graphclean.files import new_folder, plain_json
+from graphclean.graph.space import Space
+from graphclean.methods import HOMES, create_method
+from graphclean.noise.sharpness import Sharpness
+from graphclean.predictor import Predictor, Projection
+from graphclean.training.checkpoint import nest, part, read_tensors, write_tensors
+from graphclean.training.method import Method
+from graphclean.training.network import Network
+
+FORMAT = 1
+DETAILS, WEIGHTS = "model.json", "weights.safetensors"
+
+
+def save_model(folder: Path, predictor: Predictor, method: Method, extras: dict[str, Any]) -> None:
+    """Writes the model whole or not at all. It replaces an earlier model, and nothing else."""
+    encoder, reasoner = predictor.encoder, predictor.reasoner
+    keeps_weights = not (predictor.projection and encoder.source)
+    head = {name: value for name, value in predictor.net.state_dict().items() if not name.startswith("encoder.")}
+    tensors = nest(
+        head=head, encoder=encoder.state_dict() if keeps_weights else {}, noise={"matrix": predictor.noise_matrix}
+    )
+    if predictor.projection:
+        tensors |= nest(space=_tensors_of(predictor.projection.space), basis=_tensors_of(predictor.projection.basis))
+    if reasoner:
+        tensors |= nest(reasoner=_tensors_of(reasoner), nets=nn.ModuleList(reasoner.nets).state_dict())
+    options = method.get_params()
+    details = {
+        "format": FORMAT,
+        "kind": predictor.kind,
+        "classes": predictor.classes.tolist(),
+        "method": {
+            "name": method.name if method.name in HOMES and type(method) is type(create_method(method.name)) else None,
+            "options": {name: value for name, value in options.items() if not callable(value)},
+            "custom": [name for name, value in options.items() if callable(value)],
+        },
+        "encoder": {
+            "type": type(encoder).__name__,
+            "source": encoder.source,
+            "scratch": encoder.scratch,
+            "weights": None if keeps_weights else encoder.weights_digest(),
+        },
+        "scale": predictor.scale,
+        "unit_length": predictor.projection and predictor.projection.space.unit_length,
+        "reasoner": reasoner and {"sharpness": reasoner.sharpness, "random_batch": reasoner.random_batch},
+        "extras": extras,
+    }
+    with new_folder(folder, ours=(DETAILS, WEIGHTS)) as draft:
+        (draft / DETAILS).write_text(json.dumps(details, indent=1, default=plain_json), encoding="utf-8")
+        write_tensors(draft / WEIGHTS, tensors)
+
+
+def load_model(
+    folder: Path, module: EncoderChoice, layers: dict[str, Any], device: torch.device
+) -> tuple[Predictor, Method, dict[str, Any]]:
+    """Reads what `save_model` wrote. `module` and `layers` bring the code that a file cannot hold."""
+    try:
+        details = json.loads((folder / DETAILS).read_text(encoding="utf-8"))
+        if details["format"] > FORMAT:
+            raise InputError(f"{folder} has the format {details['format']}, from a newer graphclean. Upgrade it.")
+        tensors, _ = read_tensors(folder / WEIGHTS, device)
+    except (OSError, KeyError, json.JSONDecodeError, SafetensorError) as error:
+        raise InputError(f"{folder} is not a whole saved model, with {DETAILS} and {WEIGHTS}: {error}") from error
+
+    saved = details["method"]
+    known = saved["name"] or ("dualgraph" if details["reasoner"] else None)
+    method = create_method(known or "cross-entropy")
+    method.set_params(
+        **{name: value for name, value in saved["options"].items() if known and name in method.get_params()}
+    )
+    method.set_params(**layers)
+    encoder = _load_encoder(details, part(tensors, "encoder"), module).to(device).eval()
+    classes, head = pd.Index(details["classes"]), part(tensors, "head")
+    net = Network(None, len(head["centre"]), len(classes)).to(device)
+    net.load_state_dict(head)
+    projection = reasoner = None
+    if space := part(tensors, "space"):
+        projection = Projection(Space(unit_length=details["unit_length"], **space), Basis(**part(tensors, "basis")))
+    else:
+        net.encoder = encoder
+    if details["reasoner"] and projection and isinstance(method, DualGraphMethod):
+        if missing := set(saved["custom"]) - set(layers):
+            raise InputError(
+                f"This model has layers of your own. Load it with the same {'=, '.join(sorted(missing))}=."
+            )
+        stored = part(tensors, "reasoner")
+        nets = nn.ModuleList(method.make_net(min(NODE_WIDTH, stored["z"].shape[1]), len(classes)) for _ in range(2))
+        _load_weights(nets, part(tensors, "nets"), "graph layers")
+        sharpness, random_batch = Sharpness(*details["reasoner"]["sharpness"]), details["reasoner"]["random_batch"]
+        reasoner = Reasoner(
+            basis=projection.basis,
+            nets=list(nets.to(device).eval()),
+            sharpness=sharpness,
+            random_batch=random_batch,
+            **stored,
+        )
+    predictor = Predictor(
+        details["kind"], classes, encoder, projection, net.eval(), reasoner, tensors["noise/matrix"], details["scale"]
+    )
+    return predictor, method, details["extras"]
+
+
+def _load_encoder(details: dict[str, Any], weights: dict[str, Tensor], module: EncoderChoice) -> Encoder:
+    saved, kind = details["encoder"], details["kind"]
+    encoder: Encoder
+    if saved["type"] == MatrixEncoder.__name__:
+        return MatrixEncoder(weights.get("axes"))
+    if saved["scratch"]:
+        encoder = scratch_encoder(saved["source"], saved["scratch"])
+    elif isinstance(module, nn.Module):
+        encoder = wrap_module(module, kind, arrays=saved["type"] == "ArrayModule")
+    elif module or saved["source"]:
+        encoder = load_pretrained(str(module or saved["source"]), kind)
+    else:
+        raise InputError("This model has an encoder of your own. Load it with encoder=, a module of the same shape.")
+    if saved["weights"] is None:
+        _load_weights(encoder, weights, "encoder")
+    elif saved["weights"] != encoder.weights_digest():
+        raise InputError(
+            f"The weights of {saved['source']!r} are not those that this model was fitted on. Name a folder with those as the encoder."
+        )
+    return encoder
+
+
+def _load_weights(module: nn.Module, weights: dict[str, Tensor], what: str) -> None:
+    try:
+        module.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(
+            f"The saved weights do not fit the {what}. Load the model with the ones that it was fitted with."
+        ) from error
+
+
+def _tensors_of(record: Any) -> dict[str, Tensor]:
+    return {field.name: value for field in fields(record) if isinstance(value := getattr(record, field.name), Tensor)}

@@ -1,0 +1,52 @@
+"""Checkpoints that let a killed run go on."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from graphclean.files import replacing
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], details: dict[str, Any] | None = None) -> None:
+    """Writes a safetensors file, whole or not at all, with `details` as JSON in its header."""
+    with replacing(path) as draft:
+        unshared = {
+            name: value.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+            for name, value in tensors.items()
+        }
+        save_file(unshared, draft, {"details": json.dumps(details)})
+
+
+def read_tensors(path: Path, device: torch.device) -> tuple[dict[str, Tensor], Any]:
+    """The tensors and the details that `write_tensors` wrote."""
+    with safe_open(path, "pt") as file:
+        names = file.keys()
+        return {name: file.get_tensor(name).to(device, copy=True) for name in names}, json.loads(
+            file.metadata()["details"]
+        )
+
+
+def nest(**parts: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Joins several sets of tensors, each under its name."""
+    return {f"{part}/{name}": value for part, tensors in parts.items() for name, value in tensors.items()}
+
+
+def part(tensors: dict[str, Tensor], name: str) -> dict[str, Tensor]:
+    """The set of tensors that `nest` put under `name`."""
+    return {key.removeprefix(f"{name}/"): value for key, value in tensors.items() if key.startswith(f"{name}/")}
+
+
+def optimizer_tensors(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
+    """The optimiser's moments. Its settings come from the recipe."""
+    return nest(**{str(index): state for index, state in optimizer.state_dict()["state"].items()})
+
+
+def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
+    """Loads what `optimizer_tensors` gave."""
+    state = {int(index): part(tensors, index) for index in {key.split("/")[0] for key in tensors}}
+    optimizer.load_state_dict({"state": state, "param_groups": optimizer.state_dict()["param_groups"]})

@@ -1,0 +1,43 @@
+"""A judgement from any method that trains a network, and from a fitted model about new rows."""
+
+import torch
+from torch import Tensor
+
+from graphclean.noise.calibration import blend
+from graphclean.noise.matrix import TINY, GivenLabels, anchor_belief, noise_matrix
+from graphclean.noise.safeguards import informative
+from graphclean.training.problem import Judgement, Problem, undecided
+from graphclean.training.trainer import Trained
+
+PRIOR_ROWS = 200
+"""What training showed of the noise counts for this many rows of a later batch."""
+
+
+def judge_by_method(problem: Problem, logits: Tensor, trained: Trained) -> Judgement:
+    """Joins held-out `logits` with each label through T, and lets the method's own signal overrule that."""
+    labelled = problem.y >= 0
+    given = GivenLabels(problem.y[labelled], problem.classes, problem.certain[labelled])
+    evidence = given.from_anchors(logits[labelled])
+    if not informative(logits[labelled] * blend([logits[labelled]], evidence)[0], evidence, given.y):
+        return undecided(problem, logits)
+    if (matrix := trained.method.noise_matrix()) is not None:
+        evidence = matrix.T[given.y].clamp_min(TINY).log()
+    logits = logits * blend([logits[labelled]], evidence)[0]
+    posterior = logits.index_put((labelled,), evidence, accumulate=True).double().softmax(1)
+    posterior[trained.rows] = trained.method.posterior(posterior[trained.rows])
+    return Judgement(logits, posterior)
+
+
+def apparent_noise(logits: Tensor, y: Tensor) -> tuple[Tensor, float]:
+    """T on the anchors of `logits`, and the factor under which `logits` best explain `y` through it."""
+    evidence = GivenLabels(y, logits.shape[1], y < 0).from_anchors(logits)
+    return noise_matrix(anchor_belief(logits), y), float(blend([logits], evidence)[0])
+
+
+def judge_new_rows(logits: Tensor, y: Tensor, matrix: Tensor) -> Judgement:
+    """Judges rows that no training saw. T starts at `matrix`, and moves towards what these rows show."""
+    labelled, evidence = y >= 0, torch.zeros_like(logits)
+    if labelled.any():
+        given = GivenLabels(y[labelled], len(matrix), y[labelled] < 0, matrix * PRIOR_ROWS / len(matrix))
+        evidence[labelled] = given.refit(logits[labelled], given.evidence(evidence[labelled]), 15)
+    return Judgement(logits, (logits + evidence).double().softmax(1))

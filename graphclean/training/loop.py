@@ -1,0 +1,139 @@
+"""The one training loop."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from graphclean.errors import InputError
+from graphclean.hardware import seeded
+from graphclean.training import checkpoint
+from graphclean.training.examples import Examples
+from graphclean.training.method import Batch, Method
+from graphclean.training.network import Network
+from graphclean.training.recipe import Recipe
+
+History = list[dict[str, float]]
+Watcher = Callable[[Network], dict[str, float]]
+"""Adds figures to each epoch's history. Nothing that it returns reaches the training."""
+
+
+class Validation(NamedTuple):
+    """Rows that are held back, with their given labels."""
+
+    examples: Examples
+    y: Tensor
+
+
+def train(
+    method: Method, validation: Validation | None = None, watch: Watcher | None = None, file: Path | None = None
+) -> History:
+    """Trains a started method in place.
+
+    Args:
+        method: From `Method.start`.
+        validation: Chooses the epoch to keep.
+        watch: Called after each epoch.
+        file: A checkpoint, written after each epoch. If it exists, training goes on from it as if never stopped.
+    """
+    run, recipe, device = method.run, method.run.recipe, method.y.device
+    epochs, seed = int(recipe.epochs or 0), int(torch.randint(2**31, ()))
+    accelerator, optimizer = Accelerator(device_placement=False), _optimizer(method, recipe)
+    model = accelerator.prepare_model(method)
+    history: History = []
+    best: dict[str, Tensor] = {}
+    if file and file.exists():
+        tensors, details = checkpoint.read_tensors(file, device)
+        method.load_state_dict(checkpoint.part(tensors, "method"))
+        checkpoint.restore_optimizer(optimizer, checkpoint.part(tensors, "optimizer"))
+        history, run.notices, best = details["history"], details["notices"], checkpoint.part(tensors, "best")
+    starts = sorted({0, epochs, *(min(epochs, math.ceil(share * epochs - 1e-6)) for share in method.restarts())})
+
+    bar = tqdm(
+        range(len(history), epochs), "Training", epochs, initial=len(history), unit=" epochs", delay=2, disable=None
+    )
+    for epoch in bar:
+        if recipe.patience and history and epoch - _best_epoch(history) > recipe.patience:
+            break
+        began, run.progress = time.perf_counter(), epoch / epochs
+        first, last = next((first, last) for first, last in pairwise(starts) if epoch < last)
+        with seeded(seed + epoch, device):
+            with torch.no_grad():
+                method.start_epoch()
+            if epoch == first > 0:
+                method.net.load_state_dict(run.new_network().state_dict())
+                optimizer.state.clear()
+            method.train()
+            batches, total = list(method.batches()), torch.zeros((), device=device)
+            for step, rows in enumerate(batches):
+                factor = recipe.rate_factor((epoch - first + step / len(batches)) / (last - first))
+                for group in optimizer.param_groups:
+                    group["lr"] = factor * group["peak"]
+                optimizer.zero_grad()
+                loss = model(Batch(run.examples(rows, recipe.augment), method.y[rows], rows))
+                accelerator.backward(loss)
+                optimizer.step()
+                with torch.no_grad():
+                    method.after_step()
+                    total += loss
+            if not total.isfinite():
+                raise InputError(
+                    f"The loss is no longer finite in epoch {epoch + 1}. Lower the recipe's learning_rate."
+                )
+            record = {"epoch": epoch + 1, "loss": float(total) / len(batches), "seconds": time.perf_counter() - began}
+            history.append(record | (watch(method.net) if watch else {}))
+        if validation:
+            right = method.net.outputs(validation.examples).logits.argmax(1) == validation.y
+            history[-1]["validation_accuracy"] = float(right.float().mean())
+            if _best_epoch(history) == epoch:
+                best = copy.deepcopy(method.state_dict())
+        if file:
+            tensors = checkpoint.nest(
+                method=method.state_dict(), optimizer=checkpoint.optimizer_tensors(optimizer), best=best
+            )
+            checkpoint.write_tensors(file, tensors, {"history": history, "notices": run.notices})
+        bar.set_postfix(loss=history[-1]["loss"], refresh=False)
+    bar.close()
+    if best:
+        method.load_state_dict(best)
+    method.zero_grad()
+    method.eval()
+    return history
+
+
+def _best_epoch(history: History) -> int:
+    """The latest of the epochs with the best validation accuracy, from 0."""
+    return max(range(len(history)), key=lambda epoch: (history[epoch]["validation_accuracy"], epoch))
+
+
+def _optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
+    """Three groups: the encoders, their heads, and the method's own parameters, which regularise themselves."""
+    networks = [module for module in method.modules() if isinstance(module, Network)]
+    heads = {value for network in networks for value in network.head.parameters()}
+    encoders = {value for network in networks for value in network.parameters()} - heads
+    head_rate = recipe.head_rate or recipe.learning_rate
+    groups = [
+        {
+            "params": [value for value in method.parameters() if value in members and value.requires_grad],
+            "peak": rate,
+            "weight_decay": decay,
+        }
+        for members, rate, decay in (
+            (encoders, recipe.learning_rate, recipe.weight_decay),
+            (heads, head_rate, recipe.weight_decay),
+            (set(method.parameters()) - heads - encoders, (head_rate or 0) * method.own_rate, 0.0),
+        )
+    ]
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, nesterov=True, fused=True)
+    if recipe.optimizer == "adadelta":
+        return torch.optim.Adadelta(groups, rho=0.95)
+    return (torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW)(groups, fused=True)

@@ -1,0 +1,84 @@
+"""An encoder with a linear head: what every method trains."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from graphclean.hardware import mixed_precision
+from graphclean.training.examples import Examples
+
+FEATURE_LENGTH = 5.0
+
+
+class Output(NamedTuple):
+    """`[rows, width]` features, and `[rows, classes]` logits."""
+
+    features: Tensor
+    logits: Tensor
+
+
+class Network(nn.Module):
+    """Classifies the inputs of `encoder`, or features when there is none.
+
+    Args:
+        encoder: Runs in mixed precision where the hardware has it.
+        width: The width of its embeddings.
+        classes: The number of classes.
+    """
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, encoder: nn.Module | None, width: int, classes: int) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, nn.Linear(width, classes)
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(()))
+
+    def standardise(self, features: Tensor, spread: float = 0.01) -> None:
+        """Centres and scales the head's input as these pretrained `features` need, so one recipe suits any encoder."""
+        self.centre = features.mean(0)
+        self.scale = FEATURE_LENGTH / ((features - self.centre).square().sum(1).mean().sqrt() + 1e-6)
+        nn.init.normal_(self.head.weight, std=spread)
+        nn.init.zeros_(self.head.bias)
+
+    def standardised(self, embeddings: Tensor) -> Tensor:
+        """The head's input."""
+        return (embeddings.float() - self.centre) * self.scale
+
+    def forward(self, x: Any, partner: Tensor | None = None, own: Tensor | None = None) -> Output:
+        """With `partner` and `own`, row i is mixed first: `own[i]` of itself and the rest of row `partner[i]`.
+
+        Tokens cannot be mixed, so texts are mixed as features.
+        """
+        mix_inputs = isinstance(x, Tensor) and x.is_floating_point()
+        x = mix(x, partner, own) if mix_inputs else x
+        if self.encoder is not None:
+            with mixed_precision(self.centre.device):
+                x = self.encoder(x)
+        features = self.standardised(x)
+        features = features if mix_inputs else mix(features, partner, own)
+        return Output(features, self.head(features))
+
+    @torch.no_grad()
+    def outputs(self, examples: Examples) -> Output:
+        """The output for every example, without augmentation or dropout."""
+        training, batches = self.training, examples.in_order(8192 if self.encoder is None else 64)
+        self.eval()
+        parts = [self(examples(rows)) for rows in batches]
+        self.train(training)
+        order = torch.cat(batches).argsort()
+        return Output(*(torch.cat(column)[order] for column in zip(*parts, strict=True)))
+
+
+def mix(values: Tensor, partner: Tensor | None, own: Tensor | None) -> Tensor:
+    """`own` of each row, and the rest of its `partner`. Without partners, `values` as they are."""
+    if partner is None or own is None:
+        return values
+    return torch.lerp(values[partner], values, own.view(-1, *[1] * (values.ndim - 1)))
+
+
+def mixing_shares(alpha: float, rows: Tensor) -> Tensor:
+    """One draw from Beta(alpha, alpha) for each of `rows`."""
+    return torch.distributions.Beta(float(alpha), float(alpha)).sample((len(rows),)).to(rows.device)

@@ -10,7 +10,7 @@ import typer
 from graphclean.errors import InputError
 
 app = typer.Typer(
-    help="Find the wrong labels in texts, images and tables.",
+    help="Find the wrong labels in texts, images and tables, and train classifiers in spite of them.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -28,11 +28,19 @@ Id = Annotated[
     str | None, typer.Option("--id", metavar="COLUMN", help="The rows' ids. By default, `id` or the position from 0.")
 ]
 Group = Annotated[str | None, typer.Option(metavar="COLUMN", help="Equal for rows that belong together.")]
-Encoder = Annotated[str | None, typer.Option(metavar="NAME", help="A pretrained model's name or folder.")]
+Encoder = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A pretrained model's name or folder, or a scratch backbone.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="The random seed.")]
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. By default, a GPU if there is one.")
 ]
+Method = Annotated[
+    str | None, typer.Option(metavar="NAME", help="One of `graphclean methods`. The default is dualgraph.")
+]
+FineTune = Annotated[bool, typer.Option("--fine-tune", help="Train the encoder too. Slower, and more accurate.")]
+Recipe = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML recipe, which the other options override.")]
+Epochs = Annotated[int | None, typer.Option(min=1, help="How long a network trains.")]
 
 
 @contextmanager
@@ -54,16 +62,83 @@ def audit(
     features: Features = None,
     id_: Id = None,
     group: Group = None,
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="Judge the rows with this saved model.")] = None,
+    method: Method = None,
     encoder: Encoder = None,
+    fine_tune: FineTune = False,
+    recipe: Recipe = None,
+    epochs: Epochs = None,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
     """Say which labels are wrong, what they should be, and how sure that is."""
-    from graphclean.commands import audit_data
-    from graphclean.data.columns import Columns
+    from graphclean import commands
 
     with _one_line_errors():
-        audit_data(data, out, Columns(label, text or (), image, features or (), id_, group), encoder, seed, device)
+        columns = commands.Columns(label, text or (), image, features or (), id_, group)
+        commands.audit_data(
+            data, out, columns, commands.Choices(method, encoder, fine_tune, recipe, epochs, seed, device), model
+        )
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
+    label: Label = None,
+    text: Text = None,
+    image: Image = None,
+    features: Features = None,
+    id_: Id = None,
+    group: Group = None,
+    clean_set: Annotated[
+        Path | None, typer.Option(metavar="DATA", help="Rows with right labels, to fine-tune on last.")
+    ] = None,
+    method: Method = None,
+    encoder: Encoder = None,
+    fine_tune: FineTune = False,
+    recipe: Recipe = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    device: Device = None,
+) -> None:
+    """Train a classifier that the wrong labels do not mislead."""
+    from graphclean import commands
+
+    with _one_line_errors():
+        columns = commands.Columns(label, text or (), image, features or (), id_, group)
+        commands.train(
+            data, out, columns, commands.Choices(method, encoder, fine_tune, recipe, epochs, seed, device), clean_set
+        )
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")],
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for the predictions.")],
+    text: Text = None,
+    image: Image = None,
+    features: Features = None,
+    id_: Id = None,
+    encoder: Annotated[str | None, typer.Option(metavar="DIR", help="The encoder's folder, if it has moved.")] = None,
+    device: Device = None,
+) -> None:
+    """Predict the class of new rows."""
+    from graphclean import commands
+
+    with _one_line_errors():
+        commands.predict(
+            model, data, out, commands.Columns(None, text or (), image, features or (), id_), encoder, device
+        )
+
+
+@app.command()
+def methods() -> None:
+    """List the methods."""
+    from graphclean.methods import list_methods
+
+    typer.echo("\n".join(list_methods()))
 
 
 @app.command()

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from graphclean.data.annotations import annotate
+from graphclean.data.annotations import Annotated, annotate
 from graphclean.data.inputs import Inputs, read_inputs
 from graphclean.encoders.factory import EncoderChoice
 from graphclean.errors import InputError, some
@@ -132,7 +132,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         data = annotate(X, y, verified, groups)
         fit = Fit(data, settings)
         self._predictor, history = fit.predictor()
-        self._check_columns(X, data.inputs, reset=True)
+        self._check_columns(data.inputs, reset=True)
         self.classes_, self.history_ = self._predictor.classes.to_numpy(), pd.DataFrame(history)
         self.notices_ = data.labels.notices + fit.notices + fit.reading.notices + fit.method_notices()
         self._report: Fit | Report | None = fit
@@ -150,7 +150,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """`[rows, classes]`, the probabilities of the true class. An unreadable example is an error."""
-        inputs = self._read(X)
+        check_is_fitted(self)
+        inputs = read_inputs(X)
+        self._check_columns(inputs, reset=False)
         embeddings, reading = self._predictor.embed(inputs)
         if bad := sorted(reading.unreadable):
             raise InputError(f"The rows {some(inputs.index[bad])} cannot be read: {reading.unreadable[bad[0]]}.")
@@ -162,20 +164,19 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[likeliest]
 
     def audit(self, X: Any, y: Any) -> Report:
-        """Judges the labels of a later batch, which the fit never saw."""
-        self._read(X)
-        return self._predictor.audit(annotate(X, y, classes=self._predictor.classes))
+        """Judges the labels of a later batch, which the fit never saw. Rows without a label get a suggestion."""
+        data = self._annotate(X, y)
+        return self._predictor.audit(data)
 
     def refine(self, X: Any, y: Any, recipe: Recipe | None = None) -> Self:
         """Fine-tunes the fitted model on a clean set, by default for five epochs at a tenth of the usual rate."""
-        self._read(X)
-        data = annotate(X, y, classes=self._predictor.classes)
+        data = self._annotate(X, y)
         with seeded(self.random_state, self._predictor.device):
             self._predictor, _ = refine(self._predictor, data, recipe or Recipe())
         return self
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Writes `model.json` and `weights.safetensors`. DualGraph on frozen embeddings stores its training rows' too."""
+        """Writes `model.json` and `weights.safetensors`. Frozen DualGraph stores its training embeddings too."""
         check_is_fitted(self)
         extras = {
             "fine_tune": self.fine_tune,
@@ -232,17 +233,17 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def _read(self, X: Any) -> Inputs:
+    def _annotate(self, X: Any, y: Any) -> Annotated:
         check_is_fitted(self)
-        inputs = read_inputs(X)
-        self._check_columns(X, inputs, reset=False)
-        return inputs
+        data = annotate(X, y, classes=self._predictor.classes)
+        self._check_columns(data.inputs, reset=False)
+        return data
 
-    def _check_columns(self, X: Any, inputs: Inputs, reset: bool) -> None:
+    def _check_columns(self, inputs: Inputs, reset: bool) -> None:
         """Records a matrix's width and column names, or holds a later matrix to them."""
         if reset:
             for name in ("n_features_in_", "feature_names_in_"):
                 vars(self).pop(name, None)
         if inputs.kind == self._predictor.kind == "matrix":
-            named = isinstance(X, pd.DataFrame) and X.shape == inputs.items.shape
-            validate_data(self, X if named else inputs.items, reset=reset, skip_check_array=True)
+            header = inputs.items if inputs.columns is None else pd.DataFrame(columns=inputs.columns)
+            validate_data(self, header, reset=reset, skip_check_array=True)

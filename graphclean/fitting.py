@@ -62,7 +62,7 @@ class Fit:
             self.encoder, self.notices = create_encoder(settings.encoder, data.inputs)
             if settings.fine_tune and not self.encoder.trainable():
                 raise InputError(
-                    "There is nothing to fine-tune: pass raw texts or images, or an encoder whose forward has weights to train."
+                    "There is nothing to fine-tune: pass raw texts or images, or an encoder with weights to train."
                 )
             embeddings, self.reading = embed(self.encoder, data.inputs.items, self.device)
         self.regime: Regime = "scratch" if self.encoder.scratch else "fine-tune" if settings.fine_tune else "frozen"

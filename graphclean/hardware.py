@@ -51,6 +51,10 @@ def seeded(seed: int | None, device: torch.device) -> Iterator[None]:
         yield
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """Runs matrix products in `fast_dtype`."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+def mixed_precision(device: torch.device, fixed_weights: bool = False) -> torch.autocast:
+    """Runs matrix products in `fast_dtype`.
+
+    torch keeps the cast weights until the outermost autocast block ends, so only `fixed_weights` may be cached.
+    """
+    enabled = fast_dtype(device) == torch.bfloat16
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=fixed_weights)

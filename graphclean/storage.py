@@ -28,7 +28,7 @@ from graphclean.training.method import Method
 from graphclean.training.network import Network
 
 FORMAT = 1
-DETAILS, WEIGHTS = "model.json", "weights.safetensors"
+MODEL_FILES = DETAILS, WEIGHTS = "model.json", "weights.safetensors"
 
 
 def save_model(folder: Path, predictor: Predictor, method: Method, extras: dict[str, Any]) -> None:
@@ -64,7 +64,7 @@ def save_model(folder: Path, predictor: Predictor, method: Method, extras: dict[
         "reasoner": reasoner and {"sharpness": reasoner.sharpness, "random_batch": reasoner.random_batch},
         "extras": extras,
     }
-    with new_folder(folder, ours=(DETAILS, WEIGHTS)) as draft:
+    with new_folder(folder, MODEL_FILES) as draft:
         (draft / DETAILS).write_text(json.dumps(details, indent=1, default=plain_json), encoding="utf-8")
         write_tensors(draft / WEIGHTS, tensors)
 
@@ -136,7 +136,8 @@ def _load_encoder(details: dict[str, Any], weights: dict[str, Tensor], module: E
         _load_weights(encoder, weights, "encoder")
     elif saved["weights"] != encoder.weights_digest():
         raise InputError(
-            f"The weights of {saved['source']!r} are not those that this model was fitted on. Name a folder with those as the encoder."
+            f"The weights of {saved['source']!r} are not those that this model was fitted on. "
+            "Name a folder with those as the encoder."
         )
     return encoder
 

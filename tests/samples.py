@@ -10,10 +10,19 @@ from graphclean.cli import app
 from graphclean.noise.synthetic import corrupt, symmetric_matrix
 
 TOPICS = {
-    "food": (["I cooked", "We ate", "She baked", "They tasted", "He served"], ["a tomato soup", "fresh bread", "spicy noodles", "an apple pie", "roast chicken", "a cheese omelette"]),
-    "sport": (["Our team won", "The striker lost", "Fans watched", "The referee stopped", "The coach praised"], ["the football match", "the tennis final", "the hockey game", "the rugby cup", "the marathon race", "the basketball playoff"]),
-    "weather": (["The forecast warns of", "Tomorrow brings", "The coast expects", "Winter came with", "Meteorologists predict"], ["heavy rain", "thick fog", "a snow storm", "strong winds", "thunder and hail", "freezing drizzle"]),
-}  # fmt: skip
+    "food": (
+        ["I cooked", "We ate", "She baked", "They tasted", "He served"],
+        ["a tomato soup", "fresh bread", "spicy noodles", "an apple pie", "roast chicken", "a cheese omelette"],
+    ),
+    "sport": (
+        ["Our team won", "The striker lost", "Fans watched", "The referee stopped", "The coach praised"],
+        ["the football match", "the tennis final", "the hockey game", "the rugby cup", "the marathon", "the playoff"],
+    ),
+    "weather": (
+        ["The forecast warns of", "Tomorrow brings", "The coast expects", "Winter came with", "Meteorologists predict"],
+        ["heavy rain", "thick fog", "a snow storm", "strong winds", "thunder and hail", "freezing drizzle"],
+    ),
+}
 
 
 def blobs(sizes, width=48, distance=6.0, seed=0):

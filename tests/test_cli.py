@@ -116,3 +116,36 @@ def test_the_input_is_never_overwritten(tmp_path):
     (tmp_path / "labels.csv").write_text(content := "text,label\na b,x\nc d,y\n")
     assert "would be overwritten" in run("audit", tmp_path / "labels.csv", "--out", tmp_path).stderr
     assert (tmp_path / "labels.csv").read_text() == content
+
+
+def test_train_predict_and_audit_with_the_saved_model(tmp_path):
+    texts, topics = sentences()
+    frame = pd.DataFrame({"text": texts, "label": topics})
+    frame.loc[[6, 7], "label"] = "sport"
+    frame[::2].to_csv(tmp_path / "train.csv", index=False)
+    frame[1::2].to_csv(tmp_path / "later.csv", index=False)
+    pd.DataFrame({"id": ["a", "b", "c"], "text": ["A warm pie.", "", "Rain all day."]}).to_csv(
+        tmp_path / "new.csv", index=False
+    )
+    assert run("train", tmp_path / "train.csv", "--out", tmp_path / "model").exit_code == 0
+    assert run("predict", tmp_path / "model", tmp_path / "new.csv", "--out", tmp_path / "predicted.csv").exit_code == 0
+    predicted = pd.read_csv(tmp_path / "predicted.csv", keep_default_na=False)
+    assert predicted["predicted_label"].tolist() == ["food", "", "weather"]
+    assert predicted["note"].tolist() == ["", "the text is empty", ""]
+    table, _ = audited(tmp_path / "later.csv", tmp_path, "--model", tmp_path / "model")
+    assert table.loc[table["status"] == "wrong", "text"].tolist() == [texts[7]]
+
+
+def test_train_with_a_recipe_and_predict_reordered_columns(tmp_path):
+    frame = load_iris(as_frame=True).frame
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.iloc[:, 3::-1].to_csv(tmp_path / "b.csv", index=False)
+    (tmp_path / "mine.toml").write_text(
+        'method = "co-teaching"\n[options]\nnoise_rate = 0.05\n[training]\nepochs = 50\n'
+    )
+    options = "--recipe", tmp_path / "mine.toml", "--clean-set", tmp_path / "a.csv"
+    assert "handed the noise rate" in run("train", tmp_path / "a.csv", "--out", tmp_path / "model", *options).output
+    run("predict", tmp_path / "model", tmp_path / "b.csv", "--out", tmp_path / "c.csv")
+    assert (pd.read_csv(tmp_path / "c.csv")["predicted_label"] == frame["target"]).mean() > 0.9
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "b.csv", "c.csv", "mine.toml", "model"]
+    assert "holds other files" in run("train", tmp_path / "a.csv", "--out", tmp_path).stderr

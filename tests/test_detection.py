@@ -120,3 +120,14 @@ def test_an_error_is_no_evidence_for_itself():
     y = truth.index_put((torch.tensor(0),), torch.tensor(1))
     likelihood = GivenLabels(y, 3, y < 0).evidence(torch.eye(3)[truth]).exp()
     assert likelihood[0, 0] <= likelihood[1, 0] < 0.01
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_noise_between_separate_classes_is_never_taken_for_overlap(seed):
+    x, truth = blobs([60] * 3, [30, 48, 100, 200][seed % 4], seed=seed)
+    y = spoil(truth, 0.1, seed)
+    assert wrong(audit(x, y)) == np.flatnonzero(y != truth).tolist()
+
+
+def test_heavy_overlap_is_named_as_the_reason_for_few_flags():
+    assert "classes overlap" in audit(*blobs([500, 500], 2, distance=1, seed=3)).notices[0]

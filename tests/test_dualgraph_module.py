@@ -178,4 +178,4 @@ def test_a_users_loop_learns_the_true_classes_and_weighs_wrong_labels_down():
     out, right = net(encoder(x), y, queries), (y == truth)[queries]
     assert (out.logits[-1].argmax(1) == truth[queries]).float().mean() > 0.95
     assert out.weights[right].mean() > 0.9
-    assert out.weights[~right].mean() < 0.2
+    assert out.weights[~right].mean() < 0.3

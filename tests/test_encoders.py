@@ -80,7 +80,7 @@ def test_a_torchvision_model_gives_the_features_before_its_classifier(monkeypatc
 
 
 def test_a_users_module_sees_the_users_arrays_and_is_left_as_it_was():
-    images, names = shapes(15, 16)
+    images, names = shapes(50, 16)
     names[3] = "stripes"
     torch.manual_seed(0)
     module = nn.Sequential(

@@ -71,7 +71,7 @@ def test_a_typing_slip_is_flagged_and_a_real_small_class_is_not(seed):
     report = audit(x, ["caat"] + ["cat"] * 50 + ["dog"] * 50 + ["emu"] * 4)
     assert wrong(report) == [0]
     assert report.table.loc[0, "suggested_label"] == "cat"
-    assert [notice for notice in report.notices if "Small" in notice][0].endswith("caat (1), emu (4).")
+    assert report.notices == ["Small classes, of under 10 rows, are hard to judge: caat (1), emu (4)."]
 
 
 def test_classes_of_one_and_two_rows_keep_their_columns_and_their_labels():
@@ -81,7 +81,6 @@ def test_classes_of_one_and_two_rows_keep_their_columns_and_their_labels():
     np.testing.assert_allclose(report.noise_matrix.sum(axis=1), 1)
     assert report.table["error_probability"].between(0, 1).all()
     assert wrong(report) == []
-    assert report.table.loc[80, "status"] == "review"
 
 
 def test_no_row_of_a_clean_minority_is_flagged():

@@ -49,7 +49,7 @@ class Cleaner(Method):
         lacking = (self.y[certain].bincount(minlength=self.classes) == 0)[self.y]
         if lacking.any():
             self.run.notices["trusted"] = (
-                f"{self.name} needs verified rows. In classes with none, it trusted the rows that the classifier was surest of."
+                f"{self.name} needs verified rows. In classes with none, it trusted the classifier's surest rows."
             )
         return certain | (lacking & top_share(-cross_entropy(logits, self.y), self.y, share))
 

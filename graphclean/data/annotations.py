@@ -1,7 +1,7 @@
 """All that a caller says about the rows, checked against them before any work starts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ def annotate(
         and not isinstance(X, pd.Series | pd.DataFrame | Inputs)
         and len(y) == len(inputs.index)
     ):
-        inputs = Inputs(inputs.kind, inputs.items, y.index)
+        inputs = replace(inputs, index=y.index)
 
     def checked(name: str, given: Any, values: np.ndarray) -> np.ndarray:
         if len(values) != len(inputs.index):

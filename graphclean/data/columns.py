@@ -27,12 +27,12 @@ class Columns:
     id: str | None = None
     group: str | None = None
 
-    def resolve(self, table: pd.DataFrame) -> "Columns":
+    def resolve(self, table: pd.DataFrame, labelled: bool = True) -> "Columns":
         """The same choice with the obvious columns filled in, under the table's own spelling."""
         if sum(map(bool, (self.text, self.image, self.features))) > 1:
             raise InputError("Name only one of --text, --image and --features.")
         found = Columns(
-            _named(table, self.label, "--label") if self.label else _obvious_label(table),
+            _named(table, self.label, "--label") if self.label else _obvious_label(table) if labelled else None,
             [_named(table, name, "--text") for name in self.text],
             self.image and _named(table, self.image, "--image"),
             [_named(table, name, "--features") for name in self.features],

@@ -20,23 +20,25 @@ class Dataset:
 
     Attributes:
         inputs: The examples, indexed by their ids.
-        labels: One a row.
+        labels: One a row, if the data has any.
         groups: One a row, if a column names them.
+        columns: The columns that were taken.
         contents: What identifies each example to a person, named `text` or `path`. Numbers have none.
         description: Which columns or folders were taken.
         notices: What was passed over.
     """
 
     inputs: Inputs
-    labels: list[Any]
+    labels: list[Any] | None
     groups: list[Any] | None
+    columns: Columns
     contents: pd.Series | None
     description: str
     notices: list[str]
 
 
-def load_dataset(path: Path, columns: Columns) -> Dataset:
-    """Reads a table file or a folder of class folders."""
+def load_dataset(path: Path, columns: Columns, labelled: bool = True) -> Dataset:
+    """Reads a table file or a folder of class folders. Unless it is to be `labelled`, it needs no labels."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir():
@@ -44,12 +46,12 @@ def load_dataset(path: Path, columns: Columns) -> Dataset:
             raise InputError(
                 f"{path} is a folder, so its classes are its subfolders. Leave out the options that name columns."
             )
-        table, notices = read_folder(path)
+        table, notices = read_folder(path, labelled)
         columns, base = Columns("label", image="path"), path
         description = f"Folders: {len(table):,} images in {table['label'].nunique():,} classes."
     else:
         table, notices = read_table(path), []
-        columns, base = columns.resolve(table), path.parent
+        columns, base = columns.resolve(table, labelled), path.parent
         description = columns.describe()
 
     index = pd.Index(table[columns.id]) if columns.id else table.index
@@ -70,7 +72,9 @@ def load_dataset(path: Path, columns: Columns) -> Dataset:
     else:
         inputs = read_inputs(_numbers(table[list(columns.features)].set_axis(index)))
     groups = table[columns.group].tolist() if columns.group else None
-    return Dataset(inputs, table[columns.label].tolist(), groups, contents, description, notices)
+    return Dataset(
+        inputs, table[columns.label].tolist() if labelled else None, groups, columns, contents, description, notices
+    )
 
 
 def _image(cell: Any, base: Path) -> Any:

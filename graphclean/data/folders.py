@@ -11,7 +11,7 @@ from graphclean.errors import InputError, some
 SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 
 
-def read_folder(root: Path) -> tuple[pd.DataFrame, list[str]]:
+def read_folder(root: Path, labelled: bool = True) -> tuple[pd.DataFrame, list[str]]:
     """Lists the images below `root`. The class is the top folder, and an image outside any has no label.
 
     Returns:
@@ -28,15 +28,19 @@ def read_folder(root: Path) -> tuple[pd.DataFrame, list[str]]:
             (paths if is_image_name(name) else others).append(Path(folder, name).relative_to(root))
     labels = [path.parts[0] if len(path.parts) > 1 else None for path in paths]
     classes = set(filter(None, labels))
-    if not classes:
+    if not (classes if labelled else paths):
         raise InputError(
             f"{root} holds no class folders with images. Sort them as {root / 'cat' / '1.jpg'}, or name a table file."
         )
-    if {name.casefold() for name in classes} <= SPLITS:
+    if labelled and {name.casefold() for name in classes} <= SPLITS:
         raise InputError(f"The folders {some(sorted(classes))} are splits, not classes. Name one of them.")
     notices = []
-    if empty := sorted(
-        path.name for path in root.iterdir() if path.is_dir() and not _is_litter(path.name) and path.name not in classes
+    if labelled and (
+        empty := sorted(
+            path.name
+            for path in root.iterdir()
+            if path.is_dir() and not _is_litter(path.name) and path.name not in classes
+        )
     ):
         notices.append(f"These folders hold no images, and are not classes: {some(empty)}.")
     if others:

@@ -27,11 +27,13 @@ class Inputs:
         kind: Their modality.
         items: Indexable by position: strings, images in any form that `open_image` takes, or a float32 matrix.
         index: The rows' pandas index, or their positions.
+        columns: The names of a table's columns of numbers.
     """
 
     kind: Kind
     items: Any
     index: pd.Index
+    columns: pd.Index | None = None
 
 
 def read_inputs(X: Any) -> Inputs:
@@ -48,6 +50,7 @@ def read_inputs(X: Any) -> Inputs:
     if not 0 < rows <= MAX_ROWS:
         raise InputError(f"X has {rows:,} rows. It needs at least one, and the limit is {MAX_ROWS:,}.")
     index = X.index if isinstance(X, pd.Series | pd.DataFrame) else pd.RangeIndex(rows)
+    columns = X.columns if isinstance(X, pd.DataFrame) else None
     if isinstance(X, pd.DataFrame):
         X = _from_frame(X)
     elif isinstance(X, pd.Series):
@@ -62,7 +65,9 @@ def read_inputs(X: Any) -> Inputs:
         X = [_text(item) for item in X]
     elif isinstance(X, np.ndarray) and X.ndim > 2:
         _check_image_batch(X, index)
-    return Inputs(kind, X, index)
+    return Inputs(
+        kind, X, index, columns if kind == "matrix" and columns is not None and len(columns) == X.shape[1] else None
+    )
 
 
 def is_missing(item: Any) -> bool:

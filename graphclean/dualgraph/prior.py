@@ -14,6 +14,8 @@ from graphclean.noise.matrix import GivenLabels
 
 PENALTIES = (4.0, 1.0, 0.3, 0.1)
 PATIENCE = 0.001
+MIN_GAIN = 3.0
+"""Nats by which freer heads must win. With less, one wrong label could choose the heads that happen to explain it."""
 PASSES = 6
 VOTERS = 16
 
@@ -81,6 +83,6 @@ def _fit_logistic(heads: Heads, evidence: Tensor, mixture: Tensor) -> Tensor:
         (scale,), loss = blend([heads.held_out(heads.logits(weights))], evidence)
         if loss > lowest + PATIENCE:
             break
-        if loss < lowest:
+        if loss < lowest - MIN_GAIN / len(evidence):
             best, lowest = scale * weights, loss
     return best

@@ -88,7 +88,7 @@ def reason(
     outside: Sequence[Tensor] = (),
     assume_noise: bool = False,
 ) -> Reasoning:
-    """Fits DualGraph to labelled rows that fall into at least two groups. `outside` are held-out logits from elsewhere."""
+    """Fits DualGraph to labelled rows that fall into two or more groups. `outside` are further held-out logits."""
     basis, fold = Basis.fit(z, near.typical_distance()), deal(group, given.y, FOLDS)
     heads = Heads(basis(z), z.shape[1], fold)
     weights, outside_weights, evidence = fit_prior(heads, given, near, list(outside))

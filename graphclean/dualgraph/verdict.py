@@ -11,6 +11,7 @@ from graphclean.noise.matrix import GivenLabels
 from graphclean.training.problem import Judgement, Problem, undecided
 
 CLEAR_MAJORITY = 2 / 3
+OVERLAP = 0.15
 
 
 def judge(
@@ -50,6 +51,11 @@ def judge(
     doubts = dict.fromkeys(rows[spared].tolist(), "too few rows have this label to judge it")
 
     posterior, notices = joint.softmax(1), []
+    if (logits[rows].argmax(1) != y).float().mean() > OVERLAP and doubted.float().mean() < 0.01:
+        notices.append(
+            "The classes overlap so much in these features that a wrong label cannot be told from a hard example. "
+            "Few rows are called wrong for that reason: look at those marked for review."
+        )
     for a, b in safeguards.twin_classes(node_logits, given.y):
         for label, twin in ((a, b), (b, a)):
             posterior[y == label, label] += posterior[y == label, twin]

@@ -124,7 +124,7 @@ def embed(encoder: Encoder, items: Any, device: torch.device) -> tuple[Tensor, R
     with (
         tqdm(total=rows, desc="Embedding", unit=" rows", delay=2, disable=None) as progress,
         open_cache(fingerprint, reading.notices) as cache,
-        mixed_precision(device),
+        mixed_precision(device, fixed_weights=True),
     ):
         for batch in encoder.batches(items, reading):
             output = encoder(batch.inputs.to(device) if isinstance(batch.inputs, Tensor) else batch.inputs)

@@ -25,7 +25,8 @@ def scratch_settings(name: str, inputs: Inputs) -> dict[str, Any]:
     name = name.removeprefix(PREFIX)
     if inputs.kind != ("text" if name == TEXT_CNN else "image"):
         raise InputError(
-            f"The backbone {name!r} cannot read {inputs.kind} input. Texts take {TEXT_CNN}, and images {', '.join(BACKBONES)}."
+            f"The backbone {name!r} cannot read {inputs.kind} input. "
+            f"Texts take {TEXT_CNN}, and images {', '.join(BACKBONES)}."
         )
     if name == TEXT_CNN:
         return {"vocabulary": vocabulary_of(inputs.items)}

@@ -2,17 +2,16 @@
 
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from graphclean.graph.neighbours import Neighbours
 from graphclean.noise.calibration import blend, confidence, scale_for
-from graphclean.noise.matrix import GivenLabels, label_log_likelihood
+from graphclean.noise.matrix import GivenLabels, confusion, label_log_likelihood
 
-MIN_NOISE_EVIDENCE = 3.0
-"""Nats by which noise must explain the labels better than overlapping classes do."""
-CLEAR_CLUSTERS = 0.88
-"""Geometry at least this sure is a sign of noise even when the labels alone show none."""
+MIN_NOISE_EVIDENCE = 6.0
+"""Nats by which noise must explain the labels, or the clusters, better than overlapping classes do."""
 SLACK = 0.15
 """Geometry flatters a prediction a little, so it may deny this share of the doubt without effect."""
 
@@ -33,7 +32,7 @@ def settle(
     """Calibrates held-out logits, and fits the noise matrix to the result.
 
     First the temperature and T are fitted to the labels, which is right when errors depend only on the class. Noise
-    that explains no more than overlap does is dropped, unless the clusters are clear.
+    that explains no more than overlap does is dropped.
 
     People
     err on hard examples, and a fit to their labels takes those errors for the model's own doubt. The sign of that is
@@ -56,10 +55,11 @@ def settle(
     denied = max(0.0, by_geometry - by_labels) / (1 - by_labels + 1e-6)
     share = denied * min(1.0, max(0.0, denied / SLACK - 1))
 
-    if not assume_noise and (not share or by_geometry < CLEAR_CLUSTERS):
+    if not assume_noise:
         noise_free = given.evidence(F.one_hot(given.y, given.classes).float())
         (plain_scale,), plain_loss = blend([graph], noise_free)
-        if (plain_loss + label_log_likelihood(scale * graph, evidence).mean()) * len(graph) < MIN_NOISE_EVIDENCE:
+        gain = (plain_loss + label_log_likelihood(scale * graph, evidence).mean()) * len(graph)
+        if gain < MIN_NOISE_EVIDENCE and _gain_from_clusters(mixture, given) < MIN_NOISE_EVIDENCE:
             return Sharpness(float(plain_scale), 0.0), noise_free
     if not share:
         return Sharpness(scale, 0.0), evidence
@@ -69,6 +69,32 @@ def settle(
     factor = scale_for(joined(graph, mixture), by_geometry + share * (by_mixture - by_geometry))
     sharpness = Sharpness(factor * joined.graph, factor * joined.mixture)
     return sharpness, given.refit(sharpness(graph, mixture), evidence, 8)
+
+
+def _gain_from_clusters(logits: Tensor, given: GivenLabels) -> float:
+    """Nats that a Gaussian mixture over the logits gains when its components may differ from the labels.
+
+    Between classes that lie apart, an unsure prediction explains wrong labels as well as noise does. The gap between
+    the classes is what tells the two apart.
+    """
+    z = (logits - logits.mean(1, keepdim=True))[:, :-1].double()
+    z = (z - z.mean(0)) / (z.std() + 1e-12)
+
+    def step(belief: Tensor) -> Tensor:
+        mass = belief.sum(0) + 1e-9
+        means = belief.T @ z / mass[:, None]
+        covariance = (z.T @ z - (means.T * mass) @ means) / len(z) + 1e-4 * torch.eye(z.shape[1], device=z.device)
+        precision = covariance.inverse()
+        distance = (
+            (z @ precision * z).sum(1, keepdim=True) - 2 * z @ precision @ means.T + (means @ precision * means).sum(1)
+        )
+        return (confusion(belief, given.y).T[given.y] / len(z)).log() - (distance + covariance.logdet()) / 2
+
+    labels = F.one_hot(given.y, given.classes).double()
+    joint = step(0.1 * labels + 0.9 * F.one_hot(logits.argmax(1), given.classes))
+    for _ in range(15):
+        joint = step(joint.softmax(1))
+    return float(joint.logsumexp(1).sum() - step(labels).logsumexp(1).sum())
 
 
 def _neighbour_agreement(predicted: Tensor, near: Neighbours, classes: int) -> float:

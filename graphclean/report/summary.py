@@ -42,15 +42,14 @@ def summarise(report: Report, contents: Sequence[object] | None = None) -> str:
         )
         content = "" if contents is None else f"  {_line(contents[position], 70)}"
         lines.append(f"  {_line(table.index[position]):>6}  {row['error_probability']:.3f}  {change}{content}")
-    if report.notices:
-        lines += [
-            "",
-            *(
-                textwrap.fill(_line(notice, 2000), 110, initial_indent="Notice: ", subsequent_indent="  ")
-                for notice in report.notices
-            ),
-        ]
-    return "\n".join(lines)
+    return "\n".join([*lines, "", *notice_lines(report.notices)]).rstrip()
+
+
+def notice_lines(notices: list[str]) -> list[str]:
+    """The notices, wrapped for a terminal."""
+    return [
+        textwrap.fill(_line(notice, 2000), 110, initial_indent="Notice: ", subsequent_indent="  ") for notice in notices
+    ]
 
 
 def _line(value: object, width: int = 40) -> str:

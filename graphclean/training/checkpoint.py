@@ -1,6 +1,7 @@
 """Checkpoints that let a killed run go on."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from graphclean.files import replacing
+
+SUFFIX = ".checkpoint.safetensors"
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], details: dict[str, Any] | None = None) -> None:
@@ -50,3 +53,11 @@ def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tenso
     """Loads what `optimizer_tensors` gave."""
     state = {int(index): part(tensors, index) for index in {key.split("/")[0] for key in tensors}}
     optimizer.load_state_dict({"state": state, "param_groups": optimizer.state_dict()["param_groups"]})
+
+
+def remove_checkpoints(folder: Path) -> None:
+    """Deletes the checkpoints in `folder`, and the folder if that empties it."""
+    for path in folder.glob(f"*{SUFFIX}"):
+        path.unlink()
+    with suppress(OSError):
+        folder.rmdir()

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from graphclean.graph.layout import FOLDS, deal
+from graphclean.training.checkpoint import SUFFIX
 from graphclean.training.examples import Examples
 from graphclean.training.loop import History, Validation, Watcher, train
 from graphclean.training.method import Method, Run
@@ -91,4 +92,4 @@ class Trainer:
         )
         for values in (rows, self.problem.y, self.problem.certain, self.problem.groups):
             digest.update(values.cpu().numpy().tobytes())
-        return folder / f"{digest.hexdigest()[:16]}.safetensors"
+        return folder / f"{digest.hexdigest()[:16]}{SUFFIX}"

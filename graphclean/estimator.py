@@ -169,7 +169,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         return self._predictor.audit(data)
 
     def refine(self, X: Any, y: Any, recipe: Recipe | None = None) -> Self:
-        """Fine-tunes the fitted model on a clean set, by default for five epochs at a tenth of the usual rate."""
+        """Fine-tunes the fitted model on a clean set."""
         data = self._annotate(X, y)
         with seeded(self.random_state, self._predictor.device):
             self._predictor, _ = refine(self._predictor, data, recipe or Recipe())

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +20,9 @@ from graphclean.encoders.base import embed
 from graphclean.encoders.factory import EncoderChoice, create_encoder
 from graphclean.encoders.scratch import scratch_encoder
 from graphclean.errors import InputError
-from graphclean.graph.layout import Layout
+from graphclean.graph.layout import NEIGHBOURS, Layout
+from graphclean.graph.neighbours import nearest
+from graphclean.graph.space import Space
 from graphclean.hardware import seeded
 from graphclean.noise.matrix import noise_matrix
 from graphclean.predictor import Predictor, Projection
@@ -73,10 +75,20 @@ class Fit:
         if len(y[y >= 0].unique()) < 2:
             reason = next(iter(self.reading.unreadable.values()), "the verified labels leave one")
             raise InputError(f"The rows that can be read hold fewer than two classes: {reason}.")
-        with seeded(self.seed, self.device):
-            self.layout = Layout.of(self.embeddings, y, self._tensor(data.groups), certain)
         outside = None if data.outside is None else self._tensor(data.outside)
-        self.problem = Problem(y, list(data.labels.classes), certain, self.layout.group[self.layout.node], outside)
+        self._ungrouped = Problem(y, list(data.labels.classes), certain, torch.arange(len(y), device=y.device), outside)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """It takes a search for neighbours, which a baseline needs only when rows are held out."""
+        rows = self._ungrouped
+        with seeded(self.seed, self.device):
+            return Layout.of(self.embeddings, rows.y, self._tensor(self.data.groups), rows.certain)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The rows, with duplicates and the caller's groups joined."""
+        return replace(self._ungrouped, groups=self.layout.group[self.layout.node])
 
     def predictor(self) -> tuple[Predictor, History]:
         """The classifier, and the history of its training."""
@@ -104,7 +116,7 @@ class Fit:
             judgement = self._reasoning[0]
         else:
             with seeded(self.seed, self.device):
-                logits = self._trainer.held_out_logits(self.method)
+                logits = replace(self._trainer, problem=self.problem).held_out_logits(self.method)
                 if isinstance(self.method, DualGraphMethod):
                     judgement, _ = audit_layout(self.problem, self.layout, self.method.schedule(), logits)
                 else:
@@ -142,7 +154,10 @@ class Fit:
     def _projection(self) -> Projection:
         """On frozen embeddings, every method gets the features that DualGraph's own heads get."""
         with seeded(self.seed, self.device):
-            return Projection(self.layout.space, Basis.fit(self.layout.z, self.layout.near.typical_distance()))
+            space = Space.fit(self.embeddings)
+            z = space(self.embeddings)
+            sample = nearest(z[:: 1 + len(z) // 500], z, NEIGHBOURS)
+            return Projection(space, Basis.fit(z, sample.typical_distance()))
 
     @cached_property
     def _trainer(self) -> Trainer:
@@ -155,9 +170,10 @@ class Fit:
             examples = self.encoder.examples(self.data.inputs.items, self.device).subset(
                 torch.as_tensor(self.readable, device=self.device)
             )
+        holds_out = self.settings.recipe.validation or isinstance(self.method, DualGraphMethod)
         return Trainer(
             examples,
-            self.problem,
+            self.problem if holds_out else self._ungrouped,
             self.regime,
             self.data.inputs.kind,
             self.settings.recipe,
@@ -170,7 +186,7 @@ class Fit:
         return self._projection(self.embeddings) if self.regime == "frozen" else self.embeddings
 
     def _new_network(self) -> Network:
-        width, classes = self._features.shape[1], self.problem.classes
+        width, classes = self._features.shape[1], self._ungrouped.classes
         if self.encoder.scratch:
             return Network(scratch_encoder(str(self.encoder.source), self.encoder.scratch), width, classes).to(
                 self.device

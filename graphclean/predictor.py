@@ -13,6 +13,7 @@ from graphclean.dualgraph.heads import Basis
 from graphclean.dualgraph.reasoner import Reasoner
 from graphclean.encoders.base import Encoder, Reading, embed
 from graphclean.errors import InputError
+from graphclean.graph.duplicates import distinct_rows
 from graphclean.graph.layout import Layout
 from graphclean.graph.space import Space
 from graphclean.report.build import build_report
@@ -68,11 +69,12 @@ class Predictor:
     @torch.no_grad()
     def logits(self, embeddings: Tensor) -> Tensor:
         """`[rows, classes]`. No row's result depends on another's."""
-        parts = []
-        for chunk in embeddings.split(8192):
+        # In a fixed order, even the rounding does not depend on the order of the call.
+        parts, (first, position) = [], distinct_rows(embeddings, embeddings.new_zeros(len(embeddings)))
+        for chunk in embeddings[first].split(8192):
             features = self.projection(chunk) if self.projection else chunk
             parts.append(self.net.head(self.net.standardised(features)) + self.graph_logits(chunk))
-        return torch.cat(parts)
+        return torch.cat(parts)[position]
 
     def graph_logits(self, embeddings: Tensor) -> Tensor:
         """The reasoner's share of the logits."""
@@ -85,6 +87,10 @@ class Predictor:
         embeddings, reading = self.embed(data.inputs)
         readable = reading.readable(len(embeddings))
         embeddings, y = embeddings[readable], torch.as_tensor(data.labels.codes[readable], device=self.device)
-        judgement = judge_new_rows(self.scale * self.logits(embeddings), y, self.noise_matrix)
+        # With no label to judge, the probabilities are those of `predict_proba`.
+        scale = self.scale if (y >= 0).any() else 1.0
+        judgement = judge_new_rows(
+            scale * self.logits(embeddings), y, self.noise_matrix, calibrated=bool(self.reasoner)
+        )
         duplicates = Layout.of(embeddings, y, torch.full_like(y, -1), y < -1).duplicate_groups()
         return build_report(judgement, data.labels, duplicates, reading.unreadable, data.inputs.index, reading.notices)

@@ -18,7 +18,7 @@ from graphclean.training.recipe import Recipe, Regime
 from graphclean.training.trainer import Trainer
 
 GENTLENESS = 0.1
-"""The default learning rates, as a share of those of a first training."""
+"""The default learning rate, as a share of that of a first training. Fine-tuning is gentle already."""
 
 
 class OnTopOf(Method):
@@ -45,14 +45,9 @@ def refine(predictor: Predictor, data: Annotated, recipe: Recipe) -> tuple[Predi
         else predictor.encoder.examples(data.inputs.items, device)
     )
     usual = recipe.complete(regime, predictor.kind, len(y))
-    head_rate = recipe.head_rate or recipe.learning_rate or GENTLENESS * (usual.head_rate or usual.learning_rate or 0)
-    recipe = replace(
-        recipe,
-        epochs=recipe.epochs or 5,
-        learning_rate=recipe.learning_rate or GENTLENESS * (usual.learning_rate or 0),
-        head_rate=head_rate,
-        weight_decay=recipe.weight_decay or 0.0,
-    )
+    if recipe.learning_rate is None and regime != "fine-tune":
+        recipe = replace(recipe, learning_rate=GENTLENESS * (usual.learning_rate or 0))
+    recipe = replace(recipe, weight_decay=recipe.weight_decay or 0.0)
     problem = Problem(y, list(predictor.classes), y >= 0, torch.arange(len(y), device=device))
     trainer = Trainer(examples, problem, regime, predictor.kind, recipe, lambda: copy.deepcopy(predictor.net))
     method, _, history = trainer.train(OnTopOf(predictor.graph_logits(embeddings)))

@@ -81,7 +81,7 @@ def test_mixup_mixes_inputs_and_labels_alike():
 
 @pytest.mark.parametrize(("name", "options"), [("nnaqc", {"alpha": 1}), ("dropout-noise", {"keep": 1})])
 def test_the_extended_noise_layers_reduce_to_the_plain_one(name, options):
-    (method, batch), (plain, _) = started(name, **options), started("noise-layer", penalty=0)
+    (method, batch), (plain, _) = started(name, **options), started("noise-layer")
     assert_same_loss(method.loss(batch), plain.loss(batch), batch)
 
 
@@ -204,7 +204,7 @@ def test_density_puts_no_outlier_in_the_clean_subset():
 @pytest.mark.parametrize(("progress", "counts"), [(0.3, [16, 0, 0]), (0.4, [8, 8, 0]), (0.9, [8, 4, 4])])
 def test_curriculum_batches_have_exact_counts_and_balanced_clean_rows(progress, counts):
     y = torch.tensor([0] * 1280 + [1] * 160 + [2] * 160)
-    method, _ = started("curriculum", progress, y)
+    method, _ = started("curriculum", progress, y, balance=True)
     method.subset = torch.arange(1600) % 3
     rows = torch.stack(method.batches())
     assert all(method.subset[batch].bincount(minlength=3).tolist() == counts for batch in rows)
@@ -225,7 +225,7 @@ def test_mentormix_favours_trusted_rows():
     weights = (torch.arange(20_000) % 5 == 0).float()
     partner, own = method.partners(weights)
     assert own[weights == 1].min() >= 0.5 >= own[weights == 0].max()
-    assert weights[partner].mean() == pytest.approx((weights.softmax(0) * weights).sum(), abs=0.015)
+    assert abs(weights[partner].mean() - weights.softmax(0) @ weights) < 0.015
 
 
 def test_the_temporal_graph_is_symmetric_and_pulls_a_flipped_score_to_its_neighbours():

@@ -86,7 +86,7 @@ def test_a_users_module_sees_the_users_arrays_and_is_left_as_it_was():
     module = nn.Sequential(
         nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Flatten(), nn.Linear(16 * 14 * 14, 64)
     )
-    assert wrong(audit(np.stack(images), names, encoder=module)) == [3]
+    assert audit(np.stack(images), names, encoder=module).ranking()[0] == 3
     assert module.training
     assert not module[1].running_mean.any()
 

@@ -157,7 +157,7 @@ def test_methods_that_learn_from_verified_rows(method, options):
 
 def test_bad_options_are_refused():
     x, y = blobs([20, 20])
-    with pytest.raises(InputError, match="no option 'rate'. It has: noise_rate"):
+    with pytest.raises(InputError, match=r"no option 'rate'\. It has: noise_rate"):
         create_method("co-teaching", rate=0.2)
     with pytest.raises(InputError, match="learns from verified rows"):
         audit(x, y, method=create_method("mentornet", rule="data-driven"))

@@ -43,15 +43,9 @@ class Cleaner(Method):
     def posterior(self, default: Tensor) -> Tensor:
         return self.with_trust(self.scores, default)
 
-    def trusted(self, logits: Tensor, share: float) -> Tensor:
-        """The verified rows. A class with none trusts the `share` of its rows that the classifier is surest of."""
-        certain = self.run.problem.certain
-        lacking = (self.y[certain].bincount(minlength=self.classes) == 0)[self.y]
-        if lacking.any():
-            self.run.notices["trusted"] = (
-                f"{self.name} needs verified rows. In classes with none, it trusted the classifier's surest rows."
-            )
-        return certain | (lacking & top_share(-cross_entropy(logits, self.y), self.y, share))
+    def surest(self, logits: Tensor, share: float) -> Tensor:
+        """The `share` of each class's rows whose label the classifier finds likeliest."""
+        return top_share(-cross_entropy(logits, self.y), self.y, share)
 
 
 def class_graphs(features: Tensor, y: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -21,7 +21,8 @@ class Curriculum(Method):
         stages: The shares of the training at which the second and the third subset join.
         weights: The loss weight of each subset.
         hardest_share: How much of the third subset is used.
-        balance: Draw the first subset's rows evenly from the classes.
+        balance: Draw the first subset's rows evenly from the classes, as the paper does. That changes the class
+            frequencies that the network learns, which costs accuracy when the classes are uneven.
         restart: Train a new network after the warm-up, as the paper does.
     """
 
@@ -31,7 +32,7 @@ class Curriculum(Method):
     stages: tuple[float, float] = (0.35, 0.5)
     weights: tuple[float, float, float] = (1.0, 0.5, 0.5)
     hardest_share: float = 1.0
-    balance: bool = True
+    balance: bool = False
     restart: bool = False
 
     def setup(self) -> None:

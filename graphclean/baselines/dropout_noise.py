@@ -16,7 +16,6 @@ class DropoutNoise(NoiseLayer):
     """
 
     name = "dropout-noise"
-    penalty: float | None = 0.0
     keep: float = 0.9
     position: str = "output"
 

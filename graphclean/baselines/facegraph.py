@@ -47,6 +47,8 @@ class GlobalLocal(nn.Module):
 class FaceGraph(Cleaner):
     """Learns to tell signal from noise on trusted rows with simulated flips, then scores every class's graph.
 
+    It trusts the verified rows, and the half of each class that the classifier is surest of.
+
     Args:
         steps: The networks' training steps.
     """
@@ -55,7 +57,7 @@ class FaceGraph(Cleaner):
     steps: int = 60
 
     def score(self, features: Tensor, logits: Tensor) -> Tensor:
-        rows = self.trusted(logits, 0.5).nonzero()[:, 0]
+        rows = (self.run.problem.certain | self.surest(logits, 0.5)).nonzero()[:, 0]
         rows = rows[torch.randperm(len(rows))[:SIMULATED_ROWS]]
         flipped = torch.rand(len(rows), device=rows.device) < max(0.1, self.estimate_noise_rate())
         simulated = torch.where(flipped, self.y[rows][torch.randperm(len(rows))], self.y[rows])

@@ -26,7 +26,8 @@ class GCNCleaner(Cleaner):
 
     name = "gcn-cleaner"
     ordered: bool = False
-    confident: float = 0.3
+    cleanings: tuple[float, ...] = (0.5,)
+    confident: float = 0.7
     steps: int = 40
 
     def setup(self) -> None:
@@ -41,7 +42,7 @@ class GCNCleaner(Cleaner):
         graphs = [averaging(edges, (-distance / near.typical_distance()).exp(), len(rows))]
         if self.ordered:
             graphs.append(averaging(*temporal_graph(rows), len(rows)))
-        x = features[:, : 2 * WIDTH] / (features[:, : 2 * WIDTH].std() + 1e-8)
+        x = features[:, : 2 * WIDTH] / (features[:, : 2 * WIDTH].std(correction=0) + 1e-8)
         # The first layer's propagation has no weights before it, so it is done once.
         inputs = [graph(x) for graph in graphs]
         nets = nn.ModuleList(

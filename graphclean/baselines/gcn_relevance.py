@@ -53,5 +53,11 @@ class GCNRelevance(Cleaner):
         return logits().sigmoid()
 
     def score(self, features: Tensor, logits: Tensor) -> Tensor:
-        trusted = self.trusted(logits, 0.3)
+        certain = self.run.problem.certain
+        lacking = (self.y[certain].bincount(minlength=self.classes) == 0)[self.y]
+        if lacking.any():
+            self.run.notices["trusted"] = (
+                f"{self.name} needs verified rows. In classes with none, it trusted the classifier's surest."
+            )
+        trusted = certain | (lacking & self.surest(logits, 0.3))
         return torch.where(trusted, 1, self.relevance(features, trusted))

@@ -19,8 +19,7 @@ class Pencil(Method):
     Args:
         alpha: How firmly d is held to the given label.
         beta: The weight of the entropy term.
-        step: The step on a row's label logits. By default 20 over the number of epochs in which they move, which is
-            enough to leave their start.
+        step: The step on a row's label logits. By default 5 over the number of epochs in which they move.
         updates_from: The share of the training at which cross-entropy gives way to this loss.
         final_from: The share from which the labels are fixed, and only the KL term is left.
     """
@@ -29,7 +28,7 @@ class Pencil(Method):
     alpha: float = 0.1
     beta: float = 0.4
     step: float | None = None
-    updates_from: float = 0.35
+    updates_from: float = 0.45
     final_from: float = 0.8
 
     def setup(self) -> None:
@@ -46,7 +45,7 @@ class Pencil(Method):
         moving = max(1.0, (self.run.recipe.epochs or 1) * (self.final_from - self.updates_from))
         with torch.no_grad():
             gradient = log_d.exp() - q + self.alpha * (log_d.exp() - self.one_hot(batch.y))
-            self.label_logits[batch.rows] -= (20 / moving if self.step is None else self.step) * gradient
+            self.label_logits[batch.rows] -= (5 / moving if self.step is None else self.step) * gradient
         return SCALE * (divergence + self.beta * entropy(logits)).mean()
 
     def posterior(self, default: Tensor) -> Tensor:

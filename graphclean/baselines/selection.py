@@ -11,7 +11,7 @@ class Selecting(Method):
     """A method that needs the noise rate, and trusts the rows that it keeps.
 
     Args:
-        noise_rate: By default it is estimated, anew in each epoch of the warm-up.
+        noise_rate: By default it is estimated, anew in each epoch until half of the training is over.
         warm_up: A share of the training.
     """
 
@@ -27,7 +27,7 @@ class Selecting(Method):
 
     def start_epoch(self) -> None:
         progress = self.run.progress
-        if self.noise_rate is None and progress > 0 and (progress < self.warm_up or self.run.reaches(self.warm_up)):
+        if self.noise_rate is None and progress > 0 and (progress < 0.5 or self.run.reaches(0.5)):
             self.rate.fill_(self.estimate_noise_rate())
             self.run.notices["rate"] = (
                 f"{self.name} estimated the noise rate at {self.rate:.1%}. Its option noise_rate overrides that."

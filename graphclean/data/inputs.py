@@ -40,6 +40,7 @@ def read_inputs(X: Any) -> Inputs:
     """Finds out what `X` holds, and checks it."""
     if isinstance(X, Inputs):
         return X
+    X = X.tocsr() if sparse.issparse(X) else X
     if isinstance(X, str | bytes | PathLike | dict | set) or not (hasattr(X, "__len__") or hasattr(X, "__array__")):
         raise InputError(f"X is a {type(X).__name__}, not a collection of examples. {SUPPORTED}")
     if isinstance(X, torch.Tensor):

@@ -1,5 +1,7 @@
 """DualGraph on fixed embeddings, over a whole data set."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,7 @@ from graphclean.dualgraph.reasoner import Reasoner, Schedule, reason
 from graphclean.dualgraph.verdict import judge
 from graphclean.graph.layout import Layout
 from graphclean.noise.matrix import GivenLabels
+from graphclean.noise.sharpness import settle
 from graphclean.training.problem import Judgement, Problem, undecided
 
 
@@ -43,7 +46,7 @@ def audit_layout(
         near,
         schedule,
         [part[nodes] for part in outside],
-        assume_noise=problem.outside is not None,
+        partial(settle, assume_noise=problem.outside is not None),
     )
     logits[nodes] = found.logits
     if not labelled.all():

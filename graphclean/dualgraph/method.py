@@ -12,6 +12,7 @@ from graphclean.graph.layout import FOLDS, NEIGHBOURS
 from graphclean.graph.neighbours import Neighbours, nearest
 from graphclean.graph.space import Space
 from graphclean.noise.matrix import GivenLabels
+from graphclean.noise.sharpness import settle, settle_on_anchors
 from graphclean.training.method import Batch, Method
 from graphclean.training.network import mix, mixing_shares
 
@@ -38,7 +39,7 @@ class DualGraphMethod(Method):
         reasonings: How many reasoning phases a trained encoder gets, at most one an epoch.
         warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.15 from scratch.
         graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors.
-        mixup: α for mixing the rows that are not queries, with 0 for none. By default 0, or 1 from scratch.
+        mixup: α for mixing the rows that are not queries, with 0 for none. It slows learning, so it suits long runs.
     """
 
     name = "dualgraph"
@@ -55,7 +56,7 @@ class DualGraphMethod(Method):
     reasonings: int = 8
     warm_up: float | None = None
     graph_weight: float = 0.3
-    mixup: float | None = None
+    mixup: float = 0.0
 
     def make_net(self, in_channels: int, num_classes: int) -> DualGraph:
         """A new module with this method's settings."""
@@ -72,7 +73,6 @@ class DualGraphMethod(Method):
     def setup(self) -> None:
         rows, width, scratch = len(self.y), self.net.head.in_features, self.run.regime == "scratch"
         self.first = 0.15 * scratch if self.warm_up is None else self.warm_up
-        self.alpha = float(scratch) if self.mixup is None else self.mixup
         self.folds = min(FOLDS, len(self.run.problem.groups.unique()))
         self.graph = self.make_net(width, self.classes)
         supports = min(rows, self.schedule().random_batch or NEIGHBOURS)
@@ -92,7 +92,14 @@ class DualGraphMethod(Method):
         z = Space.fit(features)(features)
         near = nearest(z, z, NEIGHBOURS, (problem.groups, problem.groups))
         schedule = self.schedule()._replace(steps=self.graph_steps // 4)
-        found = reason(z, GivenLabels(self.y, self.classes, problem.certain), problem.groups, near, schedule)
+        found = reason(
+            z,
+            GivenLabels(self.y, self.classes, problem.certain),
+            problem.groups,
+            near,
+            schedule,
+            calibrate=settle_on_anchors if self.run.regime == "scratch" else settle,
+        )
         self.centre = features.mean(0)
         self.nodes = F.normalize(features - self.centre)
         (self.distance, self.near), self.fold, self.beliefs = (
@@ -106,8 +113,8 @@ class DualGraphMethod(Method):
         if self.run.progress < self.first or self.folds < 2:
             return super().loss(batch)
         count, partner, own = -(-len(batch.y) // QUERY_SHARE), None, None
-        if self.alpha:
-            partner, own = torch.randperm(len(batch.y), device=batch.y.device), mixing_shares(self.alpha, batch.y)
+        if self.mixup:
+            partner, own = torch.randperm(len(batch.y), device=batch.y.device), mixing_shares(self.mixup, batch.y)
             own[:count] = 1
         features, logits = self.net(batch.x, partner, own)
         rows = batch.rows[:count]

@@ -86,7 +86,7 @@ def reason(
     near: Neighbours,
     schedule: Schedule,
     outside: Sequence[Tensor] = (),
-    assume_noise: bool = False,
+    calibrate: Callable[[Tensor, Tensor, GivenLabels, Tensor, Neighbours], tuple[Sharpness, Tensor]] = settle,
 ) -> Reasoning:
     """Fits DualGraph to labelled rows that fall into two or more groups. `outside` are further held-out logits."""
     basis, fold = Basis.fit(z, near.typical_distance()), deal(group, given.y, FOLDS)
@@ -110,7 +110,7 @@ def reason(
     for _ in range(MIXTURE_PASSES):
         mixture = heads.mixture(heads.beliefs(by_fold, LOOSE * evidence))
         by_fold = heads.logits(mixture)
-    sharpness, evidence = settle(logits, heads.held_out(by_fold), given, evidence, near, assume_noise)
+    sharpness, evidence = calibrate(logits, heads.held_out(by_fold), given, evidence, near)
     reasoner = Reasoner(
         z, basis, weights, mixture, outside_weights, bank.beliefs, nets, sharpness, schedule.random_batch
     )

@@ -8,6 +8,8 @@ from torch import Tensor
 
 TINY = 1e-7
 CERTAIN = -40.0
+EARLY_ANCHORS = 0.15
+"""The share of anchors for a network that is learning from scratch, whose own mistakes would count as noise."""
 RIVAL_SHARE = 0.9
 """No wrong label is likelier than this share of the right one, or two confused classes could swap names."""
 
@@ -72,9 +74,9 @@ class GivenLabels:
             evidence = self.evidence((logits + evidence).softmax(1))
         return evidence
 
-    def from_anchors(self, logits: Tensor) -> Tensor:
+    def from_anchors(self, logits: Tensor, share: float = 0.5) -> Tensor:
         """The evidence when T is counted on anchors."""
-        return self.evidence(anchor_belief(logits))
+        return self.evidence(anchor_belief(logits, share))
 
 
 def top_share(scores: Tensor, member: Tensor, share: float) -> Tensor:
@@ -85,16 +87,16 @@ def top_share(scores: Tensor, member: Tensor, share: float) -> Tensor:
     return order.argsort() - (sizes.cumsum(0) - sizes)[member] < share * sizes[member]
 
 
-def anchor_belief(logits: Tensor) -> Tensor:
-    """Certainty for the surer half of the rows that are predicted as each class, and zeros for the others."""
+def anchor_belief(logits: Tensor, share: float = 0.5) -> Tensor:
+    """Certainty for the surest `share` of the rows that are predicted as each class, and zeros for the others."""
     top = logits.topk(2)
     predicted, margin = top.indices[:, 0], top.values[:, 0] - top.values[:, 1]
-    return F.one_hot(predicted, logits.shape[1]).float() * top_share(margin, predicted, 0.5)[:, None]
+    return F.one_hot(predicted, logits.shape[1]).float() * top_share(margin, predicted, share)[:, None]
 
 
-def anchor_noise_rate(logits: Tensor, y: Tensor) -> float:
+def anchor_noise_rate(logits: Tensor, y: Tensor, share: float) -> float:
     """The share of the anchors whose label is not their predicted class."""
-    counts = confusion(anchor_belief(logits), y)
+    counts = confusion(anchor_belief(logits, share), y)
     return float(1 - counts.trace() / counts.sum())
 
 

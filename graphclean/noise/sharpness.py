@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphclean.graph.neighbours import Neighbours
 from graphclean.noise.calibration import blend, confidence, scale_for
-from graphclean.noise.matrix import GivenLabels, confusion, label_log_likelihood
+from graphclean.noise.matrix import EARLY_ANCHORS, GivenLabels, confusion, label_log_likelihood
 
 MIN_NOISE_EVIDENCE = 6.0
 """Nats by which noise must explain the labels, or the clusters, better than overlapping classes do."""
@@ -27,7 +27,7 @@ class Sharpness(NamedTuple):
 
 
 def settle(
-    graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours, assume_noise: bool
+    graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours, assume_noise: bool = False
 ) -> tuple[Sharpness, Tensor]:
     """Calibrates held-out logits, and fits the noise matrix to the result.
 
@@ -69,6 +69,17 @@ def settle(
     factor = scale_for(joined(graph, mixture), by_geometry + share * (by_mixture - by_geometry))
     sharpness = Sharpness(factor * joined.graph, factor * joined.mixture)
     return sharpness, given.refit(sharpness(graph, mixture), evidence, 8)
+
+
+def settle_on_anchors(
+    graph: Tensor, mixture: Tensor, given: GivenLabels, evidence: Tensor, near: Neighbours
+) -> tuple[Sharpness, Tensor]:
+    """`settle` for features that are being learnt from these labels, and so cluster the network's mistakes too.
+
+    Their geometry is no witness, so T comes from the few surest rows, and the temperature from the labels.
+    """
+    evidence = given.from_anchors(graph, EARLY_ANCHORS)
+    return Sharpness(float(blend([graph], evidence)[0]), 0.0), evidence
 
 
 def _gain_from_clusters(logits: Tensor, given: GivenLabels) -> float:

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 
 from graphclean.noise.calibration import blend
-from graphclean.noise.matrix import TINY, GivenLabels, anchor_belief, noise_matrix
+from graphclean.noise.matrix import GivenLabels, anchor_belief, noise_matrix
 from graphclean.noise.safeguards import informative
 from graphclean.training.problem import Judgement, Problem, undecided
 from graphclean.training.trainer import Trained
 
-PRIOR_ROWS = 200
+PRIOR_ROWS = 50
 """What training showed of the noise counts for this many rows of a later batch."""
 
 
@@ -21,7 +21,8 @@ def judge_by_method(problem: Problem, logits: Tensor, trained: Trained) -> Judge
     if not informative(logits[labelled] * blend([logits[labelled]], evidence)[0], evidence, given.y):
         return undecided(problem, logits)
     if (matrix := trained.method.noise_matrix()) is not None:
-        evidence = matrix.T[given.y].clamp_min(TINY).log()
+        # A learnt T that stayed near the identity would clear every label, so the anchors keep half of the say.
+        evidence = ((matrix.T[given.y] + evidence.exp()) / 2).log()
     logits = logits * blend([logits[labelled]], evidence)[0]
     posterior = logits.index_put((labelled,), evidence, accumulate=True).double().softmax(1)
     posterior[trained.rows] = trained.method.posterior(posterior[trained.rows])
@@ -34,10 +35,16 @@ def apparent_noise(logits: Tensor, y: Tensor) -> tuple[Tensor, float]:
     return noise_matrix(anchor_belief(logits), y), float(blend([logits], evidence)[0])
 
 
-def judge_new_rows(logits: Tensor, y: Tensor, matrix: Tensor) -> Judgement:
-    """Judges rows that no training saw. T starts at `matrix`, and moves towards what these rows show."""
+def judge_new_rows(logits: Tensor, y: Tensor, matrix: Tensor, calibrated: bool) -> Judgement:
+    """Judges rows that no training saw. T starts at `matrix`, and moves towards what these rows show.
+
+    Logits that were not `calibrated` on held-out rows are calibrated on these, if they are enough.
+    """
     labelled, evidence = y >= 0, torch.zeros_like(logits)
-    if labelled.any():
-        given = GivenLabels(y[labelled], len(matrix), y[labelled] < 0, matrix * PRIOR_ROWS / len(matrix))
+    given = GivenLabels(y[labelled], len(matrix), y[labelled] < 0, matrix * PRIOR_ROWS / len(matrix))
+    if not calibrated and len(given.y) >= max(PRIOR_ROWS, 5 * len(matrix)):
+        evidence[labelled] = given.from_anchors(logits[labelled])
+        logits = logits * blend([logits[labelled]], evidence[labelled])[0]
+    elif len(given.y):
         evidence[labelled] = given.refit(logits[labelled], given.evidence(evidence[labelled]), 15)
     return Judgement(logits, (logits + evidence).double().softmax(1))

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphclean.errors import InputError
-from graphclean.noise.matrix import anchor_noise_rate
+from graphclean.noise.matrix import EARLY_ANCHORS, anchor_noise_rate
 from graphclean.training.examples import Examples
 from graphclean.training.network import Network, Output
 from graphclean.training.problem import Problem
@@ -140,7 +140,7 @@ class Method(nn.Module):
 
     def estimate_noise_rate(self) -> float:
         """The share of wrong labels among the rows that the network is surest of."""
-        return anchor_noise_rate(self.outputs().logits, self.y)
+        return anchor_noise_rate(self.outputs().logits, self.y, EARLY_ANCHORS if self.run.regime == "scratch" else 0.5)
 
     def one_hot(self, y: Tensor) -> Tensor:
         """Labels as probabilities."""

@@ -38,6 +38,10 @@ class Case:
         """The published labels. They serve only for scoring."""
         return self._codes(split, "label")
 
+    def column(self, name: str) -> pd.Series:
+        """Any column of the training rows."""
+        return _table(self.folder, "train")[name]
+
     def inputs(self, split: str = "train", rows: int | None = None) -> Inputs:
         """The raw texts or images."""
         table = _table(self.folder, split)[:rows]

@@ -1,7 +1,9 @@
 """The command line. Each command imports its work when it runs, so that `--help` is quick."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +19,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file, or a folder of class folders.")]
+Data = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA", help="A CSV, TSV, JSON Lines, Parquet, xlsx or .npy file, or a folder of class folders."
+    ),
+]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The labels.")]
+Labels = Annotated[Path | None, typer.Option(metavar="FILE", help="The labels of a .npy array: a table or a .npy.")]
+Verified = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Decisions from the page. Repeat it for several.")
+]
 Text = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="The texts. Repeat it to join several columns.")]
 Image = Annotated[str | None, typer.Option(metavar="COLUMN", help="The images, or their paths.")]
 Features = Annotated[
@@ -55,13 +66,15 @@ def _one_line_errors() -> Iterator[None]:
 @app.command()
 def audit(
     data: Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for labels.csv.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for labels.csv and report.html.")],
     label: Label = None,
+    labels: Labels = None,
     text: Text = None,
     image: Image = None,
     features: Features = None,
     id_: Id = None,
     group: Group = None,
+    verified: Verified = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="Judge the rows with this saved model.")] = None,
     method: Method = None,
     encoder: Encoder = None,
@@ -76,8 +89,43 @@ def audit(
 
     with _one_line_errors():
         columns = commands.Columns(label, text or (), image, features or (), id_, group)
-        commands.audit_data(
-            data, out, columns, commands.Choices(method, encoder, fine_tune, recipe, epochs, seed, device), model
+        choices = commands.Choices(method, encoder, fine_tune, recipe, epochs, seed, device)
+        commands.audit_data(commands.Data(data, columns, labels), out, choices, verified or [], model)
+
+
+class Unreviewed(StrEnum):
+    keep = "keep"
+    relabel = "relabel"
+    drop = "drop"
+
+
+@app.command()
+def clean(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="PATH", help="The cleaned file or folder. It must not exist.")],
+    verified: Verified = None,
+    audit: Annotated[Path | None, typer.Option(metavar="DIR", help="The audit that --unreviewed follows.")] = None,
+    unreviewed: Annotated[
+        Unreviewed, typer.Option(help="What becomes of wrong rows that nobody reviewed.")
+    ] = Unreviewed.keep,
+    min_probability: Annotated[
+        float, typer.Option(min=0.5, max=1, help="The error probability that --unreviewed needs.")
+    ] = 0.5,
+    label: Label = None,
+    labels: Labels = None,
+    text: Text = None,
+    image: Image = None,
+    features: Features = None,
+    id_: Id = None,
+    group: Group = None,
+) -> None:
+    """Write the data again in its own format, mended, with a list of what changed."""
+    from graphclean import commands
+
+    with _one_line_errors():
+        columns = commands.Columns(label, text or (), image, features or (), id_, group)
+        commands.clean_data(
+            commands.Data(data, columns, labels), out, verified or [], audit, unreviewed, min_probability
         )
 
 
@@ -86,11 +134,13 @@ def train(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
     label: Label = None,
+    labels: Labels = None,
     text: Text = None,
     image: Image = None,
     features: Features = None,
     id_: Id = None,
     group: Group = None,
+    verified: Verified = None,
     clean_set: Annotated[
         Path | None, typer.Option(metavar="DATA", help="Rows with right labels, to fine-tune on last.")
     ] = None,
@@ -107,9 +157,8 @@ def train(
 
     with _one_line_errors():
         columns = commands.Columns(label, text or (), image, features or (), id_, group)
-        commands.train(
-            data, out, columns, commands.Choices(method, encoder, fine_tune, recipe, epochs, seed, device), clean_set
-        )
+        choices = commands.Choices(method, encoder, fine_tune, recipe, epochs, seed, device)
+        commands.train(commands.Data(data, columns, labels), out, choices, verified or [], clean_set)
 
 
 @app.command()
@@ -128,9 +177,8 @@ def predict(
     from graphclean import commands
 
     with _one_line_errors():
-        commands.predict(
-            model, data, out, commands.Columns(None, text or (), image, features or (), id_), encoder, device
-        )
+        columns = commands.Columns(None, text or (), image, features or (), id_)
+        commands.predict(model, commands.Data(data, columns), out, encoder, device)
 
 
 @app.command()
@@ -142,11 +190,17 @@ def methods() -> None:
 
 
 @app.command()
-def demo(seed: Seed = 0) -> None:
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the page. By default, a temporary one.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
     """Spoil some labels of scikit-learn's digits, and find them again. Works offline."""
     from graphclean import commands
 
-    commands.demo(seed)
+    with _one_line_errors():
+        commands.demo(seed, out or Path(tempfile.mkdtemp(prefix="graphclean-")))
 
 
 @app.command()

@@ -4,24 +4,50 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
+from torch import nn
 
+from graphclean.data.cells import write_csv
+from graphclean.data.cleaning import clean, outputs, unreviewed_errors
 from graphclean.data.columns import Columns
 from graphclean.data.dataset import Dataset, load_dataset
+from graphclean.data.decisions import Decisions, Rows, read_decisions
+from graphclean.data.fingerprints import fingerprints
 from graphclean.errors import InputError
 from graphclean.estimator import RobustClassifier, audit
 from graphclean.files import refuse_occupied
 from graphclean.methods import create_method
 from graphclean.noise.synthetic import corrupt, symmetric_matrix
 from graphclean.recipes import load_recipe
-from graphclean.report.spreadsheet import write_csv
 from graphclean.report.summary import notice_lines, summarise
 from graphclean.storage import MODEL_FILES
 from graphclean.training.checkpoint import remove_checkpoints
 from graphclean.training.recipe import Recipe
 
 DEMO_NOISE = 0.15
+TABLE, PAGE = "labels.csv", "report.html"
+
+
+@dataclass
+class Data:
+    """The options that say what to read."""
+
+    path: Path
+    columns: Columns
+    labels: Path | None = None
+
+    def load(self, labelled: bool = True) -> Dataset:
+        """Reads the data, and says what it took."""
+        dataset = load_dataset(self.path, self.columns, self.labels, labelled)
+        print(dataset.description, flush=True)
+        return dataset
+
+    def as_fitted(self, model: RobustClassifier) -> "Data":
+        """A table of numbers is read by the names of the columns that `model` was fitted on."""
+        features = self.columns.features or list(getattr(model, "feature_names_in_", ()))
+        return replace(self, columns=replace(self.columns, features=features))
 
 
 @dataclass
@@ -47,79 +73,101 @@ class Choices:
         return found | given | {"random_state": self.seed}
 
 
-def audit_data(data: Path, out: Path, columns: Columns, choices: Choices, model: Path | None) -> None:
-    """Audits a file or folder, on its own or with a saved `model`, and writes `labels.csv` into `out`."""
-    result, arguments = out / "labels.csv", choices.arguments()
-    _protect(data, result)
+def audit_data(data: Data, out: Path, choices: Choices, verified: list[Path], model: Path | None) -> None:
+    """Audits a file or folder, on its own or with a saved `model`, and writes its table and its page into `out`."""
+    arguments = choices.arguments()
+    _protect([data.path, data.labels, *verified], out / TABLE)
     if model:
+        if verified:
+            raise InputError("A saved model judges rows as it was fitted, so leave out --verified or --model.")
         fitted = RobustClassifier.load(model, encoder=choices.encoder, device=choices.device)
-        dataset = _load(data, _as_fitted(columns, fitted))
+        dataset = data.as_fitted(fitted).load()
         report = fitted.audit(dataset.inputs, _in_classes(dataset.labels, fitted))
     else:
-        dataset = _load(data, columns)
+        dataset = data.load()
         out.mkdir(parents=True, exist_ok=True)
-        report = audit(dataset.inputs, dataset.labels, groups=dataset.groups, **arguments)
+        report = audit(
+            dataset.inputs,
+            dataset.labels,
+            verified=verified or None,
+            groups=dataset.groups,
+            splits=dataset.splits,
+            **arguments,
+        )
     report.notices[:0] = dataset.notices
     print(summarise(report, None if dataset.contents is None else dataset.contents.tolist()))
-    _write(report.table, dataset, result)
+    _write(report.table.assign(fingerprint=report.exhibits.fingerprints), dataset, out / TABLE)
+    report.to_html(out / PAGE)
+    print(f"Wrote {out / PAGE}. Open it to review the rows.")
 
 
-def train(data: Path, out: Path, columns: Columns, choices: Choices, clean_set: Path | None) -> None:
+def clean_data(
+    data: Data, out: Path, verified: list[Path], audit_folder: Path | None, unreviewed: str, least: float
+) -> None:
+    """Writes the data again with a person's decisions applied and, if asked, the audit's."""
+    if (unreviewed != "keep") != bool(audit_folder):
+        raise InputError("To change rows that nobody reviewed, give --audit DIR and --unreviewed relabel or drop.")
+    if not (verified or audit_folder):
+        raise InputError(
+            "There is nothing to apply. Give --verified FILE, or --audit DIR with --unreviewed relabel or drop."
+        )
+    dataset = data.load()
+    paths, rows = outputs(dataset, out), Rows(dataset.inputs.index, fingerprints(dataset.inputs), dataset.labels)
+    model = unreviewed_errors(audit_folder / TABLE, rows, unreviewed == "drop", least) if audit_folder else Decisions()
+    counts = clean(dataset, read_decisions(verified, rows), model, paths)["change"].value_counts()
+    print(f"Relabelled {counts.get('relabel', 0):,} and dropped {counts.get('drop', 0):,} rows.")
+    if dataset.columns.image and data.path.is_file() and out.resolve().parent != data.path.resolve().parent:
+        print(f"Any relative image paths are as they were, so they still start at {data.path.resolve().parent}.")
+    print(*(f"Wrote {path}" for path in paths), sep="\n")
+
+
+def train(data: Data, out: Path, choices: Choices, verified: list[Path], clean_set: Path | None) -> None:
     """Fits a classifier and saves it as `out`. A run that was killed goes on from its checkpoints beside `out`."""
     refuse_occupied(out, MODEL_FILES)
     checkpoints = out.resolve().with_name(f"{out.resolve().name}.checkpoints")
     model = RobustClassifier(**choices.arguments(), checkpoints=checkpoints)
-    dataset = _load(data, columns)
-    clean = _load(clean_set, replace(columns, group=None, features=dataset.columns.features)) if clean_set else None
-    model.fit(dataset.inputs, dataset.labels, groups=dataset.groups)
-    if clean:
-        model.refine(clean.inputs, _in_classes(clean.labels, model))
+    dataset = data.load()
+    trusted = clean_set and Data(clean_set, replace(data.columns, group=None, features=dataset.columns.features)).load()
+    decided = (
+        read_decisions(verified, Rows(dataset.inputs.index, fingerprints(dataset.inputs), dataset.labels))
+        if verified
+        else Decisions()
+    )
+    evaluation = dataset.evaluation()
+    rows = np.setdiff1d(np.flatnonzero(~evaluation), list(decided.drops))
+    groups = dataset.groups and [dataset.groups[row] for row in rows]
+    model.fit(dataset.inputs.take(rows), dataset.labels[rows], [decided.labels.get(row) for row in rows], groups)
+    if trusted:
+        model.refine(trusted.inputs, _in_classes(trusted.labels, model))
     model.save(out)
     remove_checkpoints(checkpoints)
+    left_out = [f"The {evaluation.sum():,} evaluation rows were not trained on."] if evaluation.any() else []
     print(
-        *notice_lines(dataset.notices + model.notices_),
+        *notice_lines(dataset.notices + left_out + model.notices_),
         f"Saved a classifier of {len(model.classes_):,} classes in {out}",
         sep="\n",
     )
 
 
-def predict(model: Path, data: Path, out: Path, columns: Columns, encoder: str | None, device: str | None) -> None:
+def predict(model: Path, data: Data, out: Path, encoder: str | None, device: str | None) -> None:
     """Writes each row's predicted class and its probability to the CSV file `out`."""
-    _protect(data, out)
+    _protect([data.path], out)
     fitted = RobustClassifier.load(model, encoder=encoder, device=device)
-    dataset = _load(data, _as_fitted(columns, fitted), labelled=False)
-    report = fitted.audit(dataset.inputs, [None] * len(dataset.inputs.index))
-    table = pd.DataFrame(
-        {
-            "predicted_label": report.table["suggested_label"],
-            "probability": report.probabilities.max(axis=1),
-            "note": report.table["note"],
-        }
-    )
-    for line in notice_lines(dataset.notices + report.notices):
+    dataset = data.as_fitted(fitted).load(labelled=False)
+    table = fitted.predict_table(dataset.inputs)
+    for line in notice_lines(dataset.notices):
         print(line)
     _write(table, dataset, out)
 
 
-def _load(data: Path, columns: Columns, labelled: bool = True) -> Dataset:
-    dataset = load_dataset(data, columns, labelled)
-    print(dataset.description, flush=True)
-    return dataset
-
-
-def _as_fitted(columns: Columns, model: RobustClassifier) -> Columns:
-    """A table of numbers is read by the names of the columns that the model was fitted on."""
-    return columns if columns.features else replace(columns, features=list(getattr(model, "feature_names_in_", ())))
-
-
-def _in_classes(labels: list[Any] | None, model: RobustClassifier) -> list[Any]:
+def _in_classes(labels: np.ndarray, model: RobustClassifier) -> list[Any]:
     """A text file has no numbers, so its `1` is the model's class 1, and the other way round."""
     by_text = {str(name): name for name in model.classes_}
-    return [by_text.get(str(label), label) if pd.notna(label) else None for label in labels or []]
+    return [None if label is None else by_text.get(str(label), label) for label in labels]
 
 
-def _protect(data: Path, result: Path) -> None:
-    if result.exists() and data.exists() and result.samefile(data):
+def _protect(inputs: list[Path | None], result: Path) -> None:
+    if result.exists() and any(path and path.exists() and result.samefile(path) for path in inputs):
         raise InputError(f"{result} is the input, and would be overwritten. Give --out another place.")
 
 
@@ -129,13 +177,13 @@ def _write(table: pd.DataFrame, dataset: Dataset, path: Path) -> None:
     print(f"\nWrote {path}")
 
 
-def demo(seed: int) -> None:
+def demo(seed: int, out: Path) -> None:
     """Spoils some labels of scikit-learn's digits, audits them, and prints how many came back."""
     pixels, truth = load_digits(return_X_y=True)
     given = corrupt(truth, symmetric_matrix(10, DEMO_NOISE), seed)
     spoiled = given != truth
     print(f"Spoiled {spoiled.sum()} of the {len(truth):,} labels of scikit-learn's handwritten digits.\n", flush=True)
-    report = audit(pixels, given, random_state=seed)
+    report = audit(255 - pixels.reshape(-1, 8, 8) * 15, given, encoder=nn.Flatten(), random_state=seed)
     flagged = (report.table["status"] == "wrong").to_numpy()
     recovered = flagged & spoiled & (report.table["suggested_label"].to_numpy() == truth)
     print(summarise(report))
@@ -143,3 +191,5 @@ def demo(seed: int) -> None:
         f"\nFound {(flagged & spoiled).sum()} of the {spoiled.sum()} spoiled labels, and recovered the true digit of "
         f"{recovered.sum()}. Flagged {(flagged & ~spoiled).sum()} of the {(~spoiled).sum():,} good labels."
     )
+    report.to_html(out / PAGE)
+    print(f"Wrote {out / PAGE}")

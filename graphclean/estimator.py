@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from graphclean.data.annotations import Annotated, annotate
+from graphclean.data.annotations import Annotated, annotate, decision_files
 from graphclean.data.inputs import Inputs, read_inputs
 from graphclean.encoders.factory import EncoderChoice
 from graphclean.errors import InputError, some
@@ -21,6 +21,7 @@ from graphclean.fitting import Fit, Settings
 from graphclean.hardware import pick_device, seeded
 from graphclean.methods import create_method
 from graphclean.refining import refine
+from graphclean.report.build import typed
 from graphclean.report.report import Report
 from graphclean.storage import load_model, save_model
 from graphclean.training.loop import Watcher
@@ -30,7 +31,7 @@ from graphclean.training.recipe import Recipe
 
 def audit(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     method: str | Method = "dualgraph",
     encoder: EncoderChoice = None,
@@ -38,6 +39,7 @@ def audit(
     verified: Any = None,
     groups: Any = None,
     pred_probs: Any = None,
+    splits: Any = None,
     recipe: Recipe | None = None,
     random_state: int | None = 0,
     device: str | torch.device | None = None,
@@ -46,16 +48,19 @@ def audit(
 
     Args:
         X: Texts, image paths, PIL images, a batch of image arrays, a dense or sparse matrix, or a pandas or Hugging
-            Face column of those.
-        y: One label a row. A row with a missing label gets a suggestion.
+            Face column of those. Or a whole Hugging Face or torchvision data set.
+        y: One label a row. A row with a missing label gets a suggestion. With a whole data set, leave it out, or
+            name the column.
         method: A name from `list_methods()`, or a method object.
         encoder: A pretrained model's name or folder, a scratch backbone's name, or an `nn.Module`. The default suits
             `X`.
         fine_tune: Also train the encoder, once for each of three folds, so that every probability stays held out.
-        verified: True labels, row for row and missing where nobody checked, or a mapping from row to label.
+        verified: True labels, row for row and missing where nobody checked, a mapping from row to label, or the
+            path of the decisions that the page downloads.
         groups: One value a row, equal for rows that belong together. They share a fold and do not support each other.
         pred_probs: Your own held-out class probabilities, which join the prior. The columns are the sorted classes,
             unless a DataFrame names them.
+        splits: One a row, such as `train` or `test`. Evaluation rows support no other row, and are judged as new rows.
         recipe: The settings of the training loop.
         random_state: The seed. `None` draws a new one.
         device: By default, a CUDA GPU if there is one.
@@ -66,7 +71,7 @@ def audit(
     settings = Settings(
         create_method(method), encoder, fine_tune, recipe or Recipe(), random_state, pick_device(device)
     )
-    return Fit(annotate(X, y, verified, groups, pred_probs), settings).report()
+    return Fit(annotate(X, y, verified, groups, pred_probs, splits), settings).report()
 
 
 class RobustClassifier(ClassifierMixin, BaseEstimator):
@@ -118,9 +123,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         """
         if y is None:
             raise InputError("RobustClassifier requires y to be passed, but the target y is None.")
-        if isinstance(verified, Mapping):
+        if isinstance(verified, Mapping) or decision_files(verified):
             raise InputError(
-                "fit takes verified row for row, since cross-validation would put a mapping on the wrong rows."
+                "fit takes verified row for row, since cross-validation would misplace a mapping or a file."
             )
         folder = None if self.checkpoints is None else Path(self.checkpoints).expanduser()
         recipe, device = self.recipe or Recipe(), pick_device(self.device)
@@ -150,20 +155,28 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """`[rows, classes]`, the probabilities of the true class. An unreadable example is an error."""
-        check_is_fitted(self)
-        inputs = read_inputs(X)
-        self._check_columns(inputs, reset=False)
-        embeddings, reading = self._predictor.embed(inputs)
-        if bad := sorted(reading.unreadable):
-            raise InputError(f"The rows {some(inputs.index[bad])} cannot be read: {reading.unreadable[bad[0]]}.")
-        return self._predictor.logits(embeddings).double().softmax(1).cpu().numpy()
+        probabilities, notes = self._probabilities(X)
+        if len(bad := notes[notes != ""]):
+            raise InputError(
+                f"The rows {some(bad.index)} cannot be read: {bad.iloc[0]}. predict_table passes over such rows."
+            )
+        return probabilities
+
+    def predict_table(self, X: Any) -> pd.DataFrame:
+        """Each row's `predicted_label` and its `probability`, or for an unreadable row a `note` with the reason."""
+        probabilities, notes = self._probabilities(X)
+        labels = typed(np.where(notes == "", self.classes_[probabilities.argmax(1)].astype(object), None))
+        table = pd.DataFrame(
+            {"predicted_label": labels, "probability": np.where(notes == "", probabilities.max(1), np.nan)}
+        )
+        return table.set_axis(notes.index).assign(note=notes.to_numpy())
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest true class of each row."""
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
-    def audit(self, X: Any, y: Any) -> Report:
+    def audit(self, X: Any, y: Any = None) -> Report:
         """Judges the labels of a later batch, which the fit never saw. Rows without a label get a suggestion."""
         data = self._annotate(X, y)
         return self._predictor.audit(data)
@@ -232,6 +245,14 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+    def _probabilities(self, X: Any) -> tuple[np.ndarray, pd.Series]:
+        check_is_fitted(self)
+        inputs = read_inputs(X)
+        self._check_columns(inputs, reset=False)
+        embeddings, reading = self._predictor.embed(inputs)
+        notes = pd.Series([reading.unreadable.get(row, "") for row in range(len(embeddings))], inputs.index)
+        return self._predictor.logits(embeddings).double().softmax(1).cpu().numpy(), notes
 
     def _annotate(self, X: Any, y: Any) -> Annotated:
         check_is_fitted(self)

@@ -1,5 +1,6 @@
 """Writing that an interruption cannot leave half done."""
 
+import json
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -42,3 +43,15 @@ def plain_json(value: Any) -> Any:
     if hasattr(value, "__array__"):
         return value.__array__().tolist()
     raise InputError(f"{value!r} cannot be saved. Labels must be strings, numbers or booleans.")
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """The JSON details of something saved, unless they are damaged or from a newer format than `newest`."""
+    try:
+        details = json.loads(path.read_text(encoding="utf-8"))
+        version = int(details["format"])
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged. Name a folder that graphclean saved.") from error
+    if version > newest:
+        raise InputError(f"{path} has the format {version}, from a newer graphclean. Upgrade it.")
+    return details

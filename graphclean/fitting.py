@@ -29,7 +29,7 @@ from graphclean.predictor import Predictor, Projection
 from graphclean.report.build import build_report
 from graphclean.report.report import Report
 from graphclean.training.examples import Examples
-from graphclean.training.judging import apparent_noise, judge_by_method
+from graphclean.training.judging import apparent_noise, judge_by_method, judge_evaluation_rows
 from graphclean.training.loop import History, Watcher
 from graphclean.training.method import Method
 from graphclean.training.network import Network
@@ -71,9 +71,12 @@ class Fit:
         self.readable = self.reading.readable(len(embeddings))
         self.embeddings = embeddings[self.readable] if self.reading.unreadable else embeddings
 
-        y, certain = self._tensor(data.labels.best), self._tensor(data.labels.verified >= 0)
+        y, certain = self._tensor(data.training_codes()), self._tensor(data.labels.verified >= 0)
+        certain &= y >= 0
         if len(y[y >= 0].unique()) < 2:
-            reason = next(iter(self.reading.unreadable.values()), "the verified labels leave one")
+            reason = next(
+                iter(self.reading.unreadable.values()), "the others are verified as one, dropped or for evaluation"
+            )
             raise InputError(f"The rows that can be read hold fewer than two classes: {reason}.")
         outside = None if data.outside is None else self._tensor(data.outside)
         self._ungrouped = Problem(y, list(data.labels.classes), certain, torch.arange(len(y), device=y.device), outside)
@@ -83,7 +86,13 @@ class Fit:
         """It takes a search for neighbours, which a baseline needs only when rows are held out."""
         rows = self._ungrouped
         with seeded(self.seed, self.device):
-            return Layout.of(self.embeddings, rows.y, self._tensor(self.data.groups), rows.certain)
+            return Layout.of(
+                self.embeddings,
+                rows.y,
+                self._tensor(self.data.groups),
+                rows.certain,
+                self.data.inputs.texts(self.readable),
+            )
 
     @cached_property
     def problem(self) -> Problem:
@@ -111,7 +120,7 @@ class Fit:
 
     def report(self) -> Report:
         """The report. Its probabilities are held out, which takes further networks unless DualGraph reasons once."""
-        notices = self.notices + self.reading.notices
+        notices = list(self.notices)
         if self._reasons_once:
             judgement = self._reasoning[0]
         else:
@@ -122,14 +131,10 @@ class Fit:
                 else:
                     judgement = judge_by_method(self.problem, logits, self._trained)
                     notices += self.method_notices()
-        return build_report(
-            judgement,
-            self.data.labels,
-            self.layout.duplicate_groups(),
-            self.reading.unreadable,
-            self.data.inputs.index,
-            notices,
-        )
+        if self.data.evaluation.any():
+            held = self._tensor(np.where(self.data.evaluation & ~self.data.dropped, self.data.labels.codes, -1))
+            judgement = judge_evaluation_rows(judgement, self.problem.y, held)
+        return build_report(judgement, self.data, self.layout, self.reading, notices)
 
     def method_notices(self) -> list[str]:
         """What the method has to say about its training."""

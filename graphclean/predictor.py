@@ -87,10 +87,10 @@ class Predictor:
         embeddings, reading = self.embed(data.inputs)
         readable = reading.readable(len(embeddings))
         embeddings, y = embeddings[readable], torch.as_tensor(data.labels.codes[readable], device=self.device)
-        # With no label to judge, the probabilities are those of `predict_proba`.
-        scale = self.scale if (y >= 0).any() else 1.0
         judgement = judge_new_rows(
-            scale * self.logits(embeddings), y, self.noise_matrix, calibrated=bool(self.reasoner)
+            self.scale * self.logits(embeddings), y, self.noise_matrix, calibrated=bool(self.reasoner)
         )
-        duplicates = Layout.of(embeddings, y, torch.full_like(y, -1), y < -1).duplicate_groups()
-        return build_report(judgement, data.labels, duplicates, reading.unreadable, data.inputs.index, reading.notices)
+        none = torch.full_like(y, -1)
+        return build_report(
+            judgement, data, Layout.of(embeddings, y, none, none >= 0, data.inputs.texts(readable)), reading, []
+        )

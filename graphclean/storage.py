@@ -18,7 +18,7 @@ from graphclean.encoders.factory import EncoderChoice, load_pretrained, wrap_mod
 from graphclean.encoders.matrix import MatrixEncoder
 from graphclean.encoders.scratch import scratch_encoder
 from graphclean.errors import InputError
-from graphclean.files import new_folder, plain_json
+from graphclean.files import new_folder, plain_json, read_versioned
 from graphclean.graph.space import Space
 from graphclean.methods import HOMES, create_method
 from graphclean.noise.sharpness import Sharpness
@@ -73,13 +73,11 @@ def load_model(
     folder: Path, module: EncoderChoice, layers: dict[str, Any], device: torch.device
 ) -> tuple[Predictor, Method, dict[str, Any]]:
     """Reads what `save_model` wrote. `module` and `layers` bring the code that a file cannot hold."""
+    details = read_versioned(folder / DETAILS, FORMAT)
     try:
-        details = json.loads((folder / DETAILS).read_text(encoding="utf-8"))
-        if details["format"] > FORMAT:
-            raise InputError(f"{folder} has the format {details['format']}, from a newer graphclean. Upgrade it.")
         tensors, _ = read_tensors(folder / WEIGHTS, device)
-    except (OSError, KeyError, json.JSONDecodeError, SafetensorError) as error:
-        raise InputError(f"{folder} is not a whole saved model, with {DETAILS} and {WEIGHTS}: {error}") from error
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder / WEIGHTS} is missing or damaged: {error}") from error
 
     saved = details["method"]
     known = saved["name"] or ("dualgraph" if details["reasoner"] else None)

@@ -183,7 +183,8 @@ def test_own_layers_and_encoders_must_be_brought_to_load(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("damage", "message"), [("newer", "newer graphclean"), ("cut", "not a whole saved"), ("other encoder", "not those")]
+    ("damage", "message"),
+    [("newer", "newer graphclean"), ("cut", "missing or damaged"), ("other encoder", "not those")],
 )
 def test_a_model_that_cannot_be_trusted_is_refused(damage, message, tmp_path):
     RobustClassifier("cross-entropy").fit(*sentences()).save(tmp_path)

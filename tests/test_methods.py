@@ -133,7 +133,7 @@ def test_verified_rows_overrule_their_labels_and_rename_a_class_that_the_labels_
     y = np.where(np.arange(400) >= 300, np.arange(400) % 2, truth)
     checked = dict.fromkeys(range(300, 340), 0)
     table = audit(x, y, verified=checked).table
-    assert table["note"][300:340].eq("verified").all()
+    assert table["verified"].tolist() == [row in checked for row in range(400)]
     assert table["error_probability"][300:340].tolist() == [0, 1] * 20
     assert table["suggested_label"][300:].eq(0).mean() > 0.95
     pd.testing.assert_frame_equal(audit(x, y, verified=[checked.get(row) for row in range(400)]).table, table)

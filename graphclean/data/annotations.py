@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from graphclean.data.collections import unpack
+from graphclean.data.decisions import Rows, read_decisions
+from graphclean.data.fingerprints import fingerprints
 from graphclean.data.inputs import Inputs, read_inputs
 from graphclean.data.labels import Labels, as_values, read_labels
 from graphclean.data.probabilities import read_probabilities
+from graphclean.data.splits import evaluation_rows
 from graphclean.errors import InputError, some
 
 
@@ -22,18 +29,44 @@ class Annotated:
         labels: The given and the verified labels.
         groups: Equal for rows that belong together, and -1 for a row on its own.
         outside: The logarithm of the caller's own held-out probabilities.
+        splits: Each row's split, if the data has splits.
+        dropped: Marks the rows that a person has dropped.
     """
 
     inputs: Inputs
     labels: Labels
     groups: np.ndarray
     outside: np.ndarray | None
+    splits: np.ndarray | None
+    dropped: np.ndarray
+
+    @cached_property
+    def evaluation(self) -> np.ndarray:
+        """Marks the rows of the evaluation splits."""
+        return np.zeros_like(self.dropped) if self.splits is None else evaluation_rows(self.splits)
+
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        return fingerprints(self.inputs)
+
+    def training_codes(self) -> np.ndarray:
+        """The classes to learn from: verified ones first, and -1 for evaluation rows and dropped rows."""
+        return np.where(self.evaluation | self.dropped, -1, self.labels.best)
 
 
 def annotate(
-    X: Any, y: Any, verified: Any = None, groups: Any = None, pred_probs: Any = None, classes: pd.Index | None = None
+    X: Any,
+    y: Any,
+    verified: Any = None,
+    groups: Any = None,
+    pred_probs: Any = None,
+    splits: Any = None,
+    classes: pd.Index | None = None,
 ) -> Annotated:
     """Checks the arguments of `audit` and `fit`. With `classes`, no other label is accepted."""
+    if y is None or (isinstance(y, str) and hasattr(X, "column_names")):
+        X, y, own_splits = unpack(X, y)
+        splits = own_splits if splits is None else splits
     inputs = read_inputs(X)
     if (
         isinstance(y, pd.Series)
@@ -56,7 +89,11 @@ def annotate(
         return values
 
     given = checked("y", y, as_values(y, "labels"))
-    if isinstance(verified, Mapping):
+    dropped = np.zeros(len(given), dtype=bool)
+    if files := decision_files(verified):
+        decisions = read_decisions(files, Rows(inputs.index, fingerprints(inputs), given))
+        verified, dropped[list(decisions.drops)] = [decisions.labels.get(row) for row in range(len(given))], True
+    elif isinstance(verified, Mapping):
         verified = _by_position(verified, inputs.index)
     truth = None if verified is None else checked("verified", verified, as_values(verified, "verified labels"))
     labels = read_labels(given, truth, classes)
@@ -70,7 +107,19 @@ def annotate(
         if pred_probs is None
         else checked("pred_probs", pred_probs, read_probabilities(pred_probs, labels.classes))
     )
-    return Annotated(inputs, labels, group_codes, outside)
+    splits = None if splits is None else checked("splits", splits, as_values(splits, "splits"))
+    return Annotated(inputs, labels, group_codes, outside, splits, dropped)
+
+
+def decision_files(verified: Any) -> list[Path]:
+    """The files that `verified` names: one path, or a list of `Path`s. A list of strings is labels."""
+    if isinstance(verified, str | PathLike):
+        return [Path(verified).expanduser()]
+    return (
+        list(verified)
+        if isinstance(verified, list | tuple) and all(isinstance(item, Path) for item in verified)
+        else []
+    )
 
 
 def _by_position(verified: Mapping[Any, Any], index: pd.Index) -> list[Any]:

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from graphclean.data.images import is_image_name
+from graphclean.data.splits import is_split
 from graphclean.errors import InputError, some
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "intent", "sentiment", "topic", "species", "y")
 TEXT_NAMES = ("text", "sentence", "content", "review", "message", "body", "comment", "question", "utterance")
 ID_NAMES = ("id", "uid", "uuid", "idx", "index", "row_id")
-NOT_A_FEATURE = re.compile(r"label|target|^class|^noisy|(^|[_ ])id$|^unnamed|^column0+$|^split$", re.IGNORECASE)
+NOT_A_FEATURE = re.compile(r"label|target|^class|^noisy|(^|[_ ])id$|^unnamed|^__index", re.IGNORECASE)
 
 
 @dataclass
@@ -26,8 +27,9 @@ class Columns:
     features: Sequence[str] = ()
     id: str | None = None
     group: str | None = None
+    split: str | None = None
 
-    def resolve(self, table: pd.DataFrame, labelled: bool = True) -> "Columns":
+    def resolve(self, table: pd.DataFrame, labelled: bool = True, find_examples: bool = True) -> "Columns":
         """The same choice with the obvious columns filled in, under the table's own spelling."""
         if sum(map(bool, (self.text, self.image, self.features))) > 1:
             raise InputError("Name only one of --text, --image and --features.")
@@ -38,11 +40,14 @@ class Columns:
             [_named(table, name, "--features") for name in self.features],
             _named(table, self.id, "--id") if self.id else _obvious_id(table),
             self.group and _named(table, self.group, "--group"),
+            _obvious_split(table),
         )
         if found.label in (*found.text, *found.features):
             raise InputError(f"The column {found.label!r} cannot be both the label and the example.")
-        if not (found.text or found.image or found.features):
-            found._find_examples(table.drop(columns=[name for name in (found.label, found.id, found.group) if name]))
+        if find_examples and not (found.text or found.image or found.features):
+            found._find_examples(
+                table.drop(columns=[name for name in (found.label, found.id, found.group, found.split) if name])
+            )
         return found
 
     def describe(self) -> str:
@@ -106,6 +111,11 @@ def _obvious_label(table: pd.DataFrame) -> str:
 def _obvious_id(table: pd.DataFrame) -> str | None:
     candidates = (column for column in table if column.casefold() in ID_NAMES)
     return next((column for column in candidates if table[column].is_unique and not table[column].hasnans), None)
+
+
+def _obvious_split(table: pd.DataFrame) -> str | None:
+    named = (column for column in table if column.casefold() in ("split", "set", "subset", "partition"))
+    return next((column for column in named if any(map(is_split, table[column].dropna().astype(str).unique()))), None)
 
 
 def _mostly(values: list[object], test: Callable[[object], bool]) -> bool:

@@ -1,17 +1,30 @@
 """A file or folder, as the arguments of `audit`."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from graphclean.data.columns import Columns
 from graphclean.data.folders import read_folder
-from graphclean.data.inputs import Inputs, is_missing, read_inputs
+from graphclean.data.formats import npy
+from graphclean.data.inputs import Inputs, is_missing, joined_texts, read_inputs
+from graphclean.data.labels import as_values
+from graphclean.data.splits import evaluation_rows
 from graphclean.data.tables import read_table
 from graphclean.errors import InputError
+
+
+class Source(NamedTuple):
+    """Where a data set came from: its path, any separate file of labels, and its labels' place in their table."""
+
+    path: Path
+    labels_file: Path | None
+    rows: pd.Index
+    label_position: int
 
 
 @dataclass
@@ -19,62 +32,87 @@ class Dataset:
     """Examples and labels from the disk.
 
     Attributes:
+        source: Where they came from.
         inputs: The examples, indexed by their ids.
-        labels: One a row, if the data has any.
+        labels: One a row, with `None` for a missing one.
         groups: One a row, if a column names them.
+        splits: One a row, if a column or the folders name them.
         columns: The columns that were taken.
         contents: What identifies each example to a person, named `text` or `path`. Numbers have none.
         description: Which columns or folders were taken.
         notices: What was passed over.
     """
 
+    source: Source
     inputs: Inputs
-    labels: list[Any] | None
+    labels: np.ndarray
     groups: list[Any] | None
+    splits: list[Any] | None
     columns: Columns
     contents: pd.Series | None
     description: str
     notices: list[str]
 
+    def evaluation(self) -> np.ndarray:
+        """Marks the rows of the evaluation splits."""
+        return evaluation_rows(as_values(self.splits or [None] * len(self.labels), "splits"))
 
-def load_dataset(path: Path, columns: Columns, labelled: bool = True) -> Dataset:
-    """Reads a table file or a folder of class folders. Unless it is to be `labelled`, it needs no labels."""
+
+def load_dataset(path: Path, columns: Columns, labels_file: Path | None = None, labelled: bool = True) -> Dataset:
+    """Reads a table, a folder of class folders, or a `.npy` array whose labels are in `labels_file`.
+
+    Unless it is to be `labelled`, it needs no labels.
+    """
     if not path.exists():
         raise InputError(f"{path} does not exist.")
+    is_array, notices = path.is_file() and path.suffix.lower() == ".npy", list[str]()
+    if labelled and is_array != bool(labels_file):
+        raise InputError("A .npy array needs its labels in --labels FILE, and no other data takes that option.")
     if path.is_dir():
         if any(vars(columns).values()):
             raise InputError(
                 f"{path} is a folder, so its classes are its subfolders. Leave out the options that name columns."
             )
         table, notices = read_folder(path, labelled)
-        columns, base = Columns("label", image="path"), path
+        columns = Columns("label", image="path", id="path", split="split" if table["split"].notna().any() else None)
         description = f"Folders: {len(table):,} images in {table['label'].nunique():,} classes."
+    elif is_array:
+        array = npy.load(path)
+        table = read_table(labels_file, keep_empty_rows=True) if labels_file else pd.DataFrame(index=range(len(array)))
+        if len(table) != len(array):
+            raise InputError(
+                f"{path} has {len(array):,} rows and {labels_file} has {len(table):,} labels. They must match."
+            )
+        columns = replace(columns, features=()).resolve(table, labelled, find_examples=False)
+        description = f"An array of the shape {array.shape}."
     else:
-        table, notices = read_table(path), []
-        columns, base = columns.resolve(table, labelled), path.parent
+        table = read_table(path)
+        columns = columns.resolve(table, labelled)
         description = columns.describe()
 
-    index = pd.Index(table[columns.id]) if columns.id else table.index
+    index = pd.Index(table[columns.id].tolist()) if columns.id else pd.RangeIndex(len(table))
     if not index.is_unique:
         raise InputError(f"The ids in the column {columns.id!r} repeat. Give --id a column of distinct values.")
-    contents = None
+    if is_array:
+        inputs, contents = replace(read_inputs(array), index=index), None
+    else:
+        inputs, contents = _examples(table.set_axis(index), columns, path if path.is_dir() else path.parent)
+    groups, splits = (table[name].tolist() if name else None for name in (columns.group, columns.split))
+    labels = as_values(table[columns.label] if labelled else [None] * len(table), "labels")
+    source = Source(path, labels_file, table.index, list(table).index(columns.label) if labelled else -1)
+    return Dataset(source, inputs, labels, groups, splits, columns, contents, description, notices)
+
+
+def _examples(table: pd.DataFrame, columns: Columns, base: Path) -> tuple[Inputs, pd.Series | None]:
     if columns.image:
         cells = table[columns.image].tolist()
         names = [cell.get("path") if isinstance(cell, dict) else cell for cell in cells]
         contents = pd.Series([name if isinstance(name, str) else "" for name in names], name="path")
-        inputs = Inputs("image", [_image(cell, base) for cell in cells], index)
-    elif columns.text:
-        texts = [
-            "\n".join(str(cell) for cell in row if not is_missing(cell))
-            for row in table[list(columns.text)].itertuples(index=False)
-        ]
-        contents, inputs = pd.Series(texts, name="text"), Inputs("text", texts, index)
-    else:
-        inputs = read_inputs(_numbers(table[list(columns.features)].set_axis(index)))
-    groups = table[columns.group].tolist() if columns.group else None
-    return Dataset(
-        inputs, table[columns.label].tolist() if labelled else None, groups, columns, contents, description, notices
-    )
+        return Inputs("image", [_image(cell, base) for cell in cells], table.index), contents
+    if columns.text:
+        texts = joined_texts(table[list(columns.text)])
+        return Inputs("text", texts, table.index), pd.Series(texts, name="text")
+    return read_inputs(_numbers(table[list(columns.features)])), None
 
 
 def _image(cell: Any, base: Path) -> Any:

@@ -1,51 +1,67 @@
 """Folders of images, sorted by class."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from graphclean.data.images import is_image_name
+from graphclean.data.splits import is_split
 from graphclean.errors import InputError, some
 
-SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+
+def files_below(root: Path) -> Iterator[Path]:
+    """Every file that is not litter, relative to `root`, in a fixed order."""
+    for folder, below, names in os.walk(root, followlinks=True):
+        here = Path(folder).relative_to(root)
+        # A link back to a folder above would list its images again, without end.
+        above = {(root / part).resolve() for part in (here, *here.parents)}
+        below[:] = sorted(name for name in below if not _is_litter(name) and Path(folder, name).resolve() not in above)
+        yield from (here / name for name in sorted(names) if not _is_litter(name))
 
 
 def read_folder(root: Path, labelled: bool = True) -> tuple[pd.DataFrame, list[str]]:
-    """Lists the images below `root`. The class is the top folder, and an image outside any has no label.
+    """Lists the images below `root`. The class is the top folder, below any split. An image in none has no label.
 
     Returns:
-        A table of `path`, relative to `root`, and `label`, with notices about what was passed over.
+        A table of `path`, relative to `root`, `label` and `split`, with notices about what was passed over.
     """
-    paths, seen, others = [], set(), []
-    for folder, below, names in os.walk(root, followlinks=True):
-        # A link back to a folder above would list its images again, without end.
-        seen.add(os.path.realpath(folder))
-        below[:] = sorted(
-            name for name in below if not _is_litter(name) and os.path.realpath(Path(folder, name)) not in seen
+    files = list(files_below(root))
+    paths, others = ([path for path in files if is_image_name(path.name) == wanted] for wanted in (True, False))
+    tops = {path.parts[0] for path in paths if len(path.parts) > 1}
+    splits = set(filter(is_split, tops))
+    # One `train` among other names is a class, as in a set of vehicles.
+    has_splits = bool(splits) and splits == tops and any(len(path.parts) > 2 for path in paths)
+    if len(splits) > 1 and not has_splits and labelled:
+        raise InputError(
+            f"In {root}, {some(sorted(splits))} look like splits. Give each class folders, and nothing beside it."
         )
-        for name in sorted(name for name in names if not _is_litter(name)):
-            (paths if is_image_name(name) else others).append(Path(folder, name).relative_to(root))
-    labels = [path.parts[0] if len(path.parts) > 1 else None for path in paths]
-    classes = set(filter(None, labels))
+    depth = int(has_splits)
+    table = pd.DataFrame(
+        {
+            "path": [path.as_posix() for path in paths],
+            "label": [path.parts[depth] if len(path.parts) > depth + 1 else None for path in paths],
+            "split": [path.parts[0] if depth and len(path.parts) > 1 else None for path in paths],
+        },
+        dtype=object,
+    )
+    classes = set(table["label"].dropna())
     if not (classes if labelled else paths):
         raise InputError(
             f"{root} holds no class folders with images. Sort them as {root / 'cat' / '1.jpg'}, or name a table file."
         )
-    if labelled and {name.casefold() for name in classes} <= SPLITS:
-        raise InputError(f"The folders {some(sorted(classes))} are splits, not classes. Name one of them.")
+    folders = {
+        path.name
+        for path in root.glob("*/" * (depth + 1))
+        if path.is_dir() and not any(map(_is_litter, path.relative_to(root).parts))
+    }
     notices = []
-    if labelled and (
-        empty := sorted(
-            path.name
-            for path in root.iterdir()
-            if path.is_dir() and not _is_litter(path.name) and path.name not in classes
-        )
-    ):
+    if labelled and (empty := sorted(folders - classes)):
         notices.append(f"These folders hold no images, and are not classes: {some(empty)}.")
     if others:
         notices.append(f"{len(others):,} files are not images, and were passed over: {some(others, 3)}.")
-    return pd.DataFrame({"path": [path.as_posix() for path in paths], "label": labels}), notices
+    return table, notices
 
 
 def _is_litter(name: str) -> bool:

@@ -38,12 +38,13 @@ def is_image_name(name: str) -> bool:
     return name.strip().lower().endswith(SUFFIXES)
 
 
-def open_image(item: Any, value_range: tuple[float, float] | None = None) -> Image.Image:
+def open_image(item: Any, value_range: tuple[float, float] | None = None, side: int | None = None) -> Image.Image:
     """Decodes a path, bytes, a Hugging Face `{"bytes", "path"}` record, a PIL image or an array.
 
     Args:
         item: The image.
         value_range: The values of black and of white in an array. By default they are guessed from the array.
+        side: The size that the picture will be shrunk to. A large JPEG is then decoded smaller, which is far quicker.
 
     Raises:
         Unreadable: With the reason, when there is no picture to be had.
@@ -63,6 +64,8 @@ def open_image(item: Any, value_range: tuple[float, float] | None = None) -> Ima
             with Image.open(source, formats=_formats()) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
+                if side:
+                    image.draft(None, (2 * side, 2 * side))
                 return _to_rgb(image)
     except Image.DecompressionBombError as error:
         raise Unreadable(f"the image is over the limit of {MAX_PIXELS:,} pixels") from error
@@ -72,6 +75,11 @@ def open_image(item: Any, value_range: tuple[float, float] | None = None) -> Ima
         raise Unreadable("the file is empty, or is not an image") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise Unreadable(f"the image cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def value_range_of(items: Any) -> tuple[float, float] | None:
+    """The range that the images of one array share, and `None` for images that come one by one."""
+    return guess_range(items) if isinstance(items, np.ndarray) and items.ndim > 2 else None
 
 
 def guess_range(array: np.ndarray) -> tuple[float, float]:

@@ -35,6 +35,15 @@ class Inputs:
     index: pd.Index
     columns: pd.Index | None = None
 
+    def texts(self, rows: np.ndarray) -> list[str] | None:
+        """The texts of `rows`, if these are texts."""
+        return [self.items[row] for row in rows] if self.kind == "text" else None
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        """Some of the rows."""
+        items = self.items[rows] if hasattr(self.items, "shape") else [self.items[row] for row in rows.tolist()]
+        return Inputs(self.kind, items, self.index[rows], self.columns)
+
 
 def read_inputs(X: Any) -> Inputs:
     """Finds out what `X` holds, and checks it."""
@@ -76,6 +85,11 @@ def is_missing(item: Any) -> bool:
     return item is None or (pd.api.types.is_scalar(item) and bool(pd.isna(item)))
 
 
+def joined_texts(frame: pd.DataFrame) -> list[str]:
+    """Each row's cells as one text, a line for each."""
+    return ["\n".join(filter(None, map(_text, row))) for row in frame.itertuples(index=False)]
+
+
 def _text(item: Any) -> str:
     # A lone surrogate, as left by a cut emoji, is not text that a tokenizer accepts.
     return "" if is_missing(item) else str(item).encode(errors="replace").decode()
@@ -88,7 +102,7 @@ def _from_frame(frame: pd.DataFrame) -> Any:
     if frame.shape[1] == 1:
         return frame.iloc[:, 0].tolist()
     if numeric.empty:
-        return ["\n".join(filter(None, map(_text, row))) for row in frame.itertuples(index=False)]
+        return joined_texts(frame)
     raise InputError(
         f"X mixes numbers with the other columns {some(frame.columns.difference(numeric.columns))}. "
         "Pass only the numbers or only the texts, or encode the other columns as numbers."
@@ -101,7 +115,7 @@ def _kind_of(X: Any) -> Kind:
     if type(getattr(X, "features", None)).__name__ == "Image":
         return "image"
     if hasattr(X, "column_names"):
-        raise InputError(f"X is a whole data set. Pass one of its columns, which are {some(X.column_names)}.")
+        raise InputError(f"X is a whole data set. Leave y out, or pass one of its columns: {some(X.column_names)}.")
     sample = list(islice((item for item in X if not is_missing(item)), 100))
     if not sample:
         raise InputError("Every row of X is missing or NaN.")

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from graphclean.data.images import channels_last, guess_range, open_image
+from graphclean.data.images import channels_last, open_image, value_range_of
 from graphclean.encoders.base import Batch, Encoder, Reading, pool
 from graphclean.errors import InputError, Unreadable
 from graphclean.training.augment import augment_images
@@ -19,12 +19,12 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 BATCH_PIXELS = 8 * 224 * 224
 
 
-def decoded(items: Sequence[Any], reading: Reading) -> Iterator[tuple[int, Image.Image]]:
+def decoded(items: Sequence[Any], reading: Reading, side: int | None = None) -> Iterator[tuple[int, Image.Image]]:
     """Each readable row and its picture. The others go into `reading`."""
-    value_range = guess_range(items) if isinstance(items, np.ndarray) and items.ndim > 2 else None
+    value_range = value_range_of(items)
     for row in range(len(items)):
         try:
-            yield row, open_image(items[row], value_range)
+            yield row, open_image(items[row], value_range, side)
         except (Unreadable, OSError) as error:  # A lazy column decodes when it is indexed.
             reading.unreadable[row] = str(error)
 
@@ -63,7 +63,7 @@ class ImageEncoder(Encoder):
 
     def pixels(self, items: Sequence[Any], reading: Reading) -> Iterator[tuple[int, Tensor]]:
         """Each readable row and its `[3, height, width]` bytes, decoded one at a time."""
-        for row, image in decoded(items, reading):
+        for row, image in decoded(items, reading, max(self.size)):
             resized = image.resize(self.size[::-1], Image.Resampling.BICUBIC, reducing_gap=3.0)
             yield row, torch.from_numpy(np.array(resized)).permute(2, 0, 1)
 

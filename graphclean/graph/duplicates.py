@@ -1,5 +1,7 @@
 """Exact copies, near-duplicates, and the groups of rows that must not vouch for each other."""
 
+from collections.abc import Sequence
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -14,16 +16,19 @@ NEAR_SHARE = 0.1
 CHANCE_COPIES = 0.05
 
 
-def distinct_rows(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+def distinct_rows(x: Tensor, y: Tensor, texts: Sequence[str] | None = None) -> tuple[Tensor, Tensor]:
     """Collapses exact copies, and orders the rows by content so that no result depends on the input's order.
 
     In a table of a few discrete columns, rows coincide by chance. Those are not copies, and all of them are kept.
+    Nor are `texts` that differ, though the encoder may have cut or failed to read them.
 
     Returns:
         The first row of each distinct content, and each row's position among those.
     """
     frame = pd.DataFrame(x.cpu().numpy() + 0.0)
     keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    if texts is not None:
+        keys = keys ^ pd.util.hash_array(np.array([" ".join(text.casefold().split()) for text in texts], dtype=object))
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     if x.shape[1] <= NARROW:
         distinct = frame.iloc[first]
@@ -41,6 +46,14 @@ def near_duplicate_pairs(near: Neighbours) -> Tensor:
     usual = near.distance[:, 0].kthvalue(1 + 3 * (len(near.rows) - 1) // 4).values
     row, rank = (near.distance < NEAR_SHARE * usual).nonzero(as_tuple=True)
     return torch.stack([row, near.rows[row, rank]])
+
+
+def share_wording(one: str, other: str) -> bool:
+    """Whether two texts have at least half of their runs of three characters in common."""
+    first, second = (
+        {text[at : at + 3] for at in range(max(1, len(text) - 2))} for text in (one.casefold(), other.casefold())
+    )
+    return 2 * len(first & second) >= len(first | second)
 
 
 def components(pairs: Tensor, rows: int) -> Tensor:

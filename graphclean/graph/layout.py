@@ -1,11 +1,12 @@
 """How the rows of one data set relate: their space, copies, groups, folds and neighbours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from graphclean.graph.duplicates import components, distinct_rows, near_duplicate_pairs
+from graphclean.graph.duplicates import components, distinct_rows, near_duplicate_pairs, share_wording
 from graphclean.graph.neighbours import Neighbours, nearest
 from graphclean.graph.space import Space
 
@@ -36,14 +37,17 @@ class Layout:
     near: Neighbours
 
     @classmethod
-    def of(cls, x: Tensor, y: Tensor, groups: Tensor, certain: Tensor) -> "Layout":
+    def of(cls, x: Tensor, y: Tensor, groups: Tensor, certain: Tensor, texts: Sequence[str] | None = None) -> "Layout":
         """Lays out features `x`. In `y` and `groups`, -1 means none. A `certain` label outvotes its copies'."""
-        first, node = distinct_rows(x, y)
+        first, node = distinct_rows(x, y, texts)
         space = Space.fit(x[first])
         z, nodes = space(x[first]), torch.arange(len(first), device=x.device)
         near = nearest(z, z, NEIGHBOURS, (nodes, nodes))
         # In a few dimensions, rows fall next to each other by chance.
         pairs = near_duplicate_pairs(near) if space.unit_length else nodes.new_empty(2, 0)
+        if texts is not None:
+            wording = [share_wording(texts[a], texts[b]) for a, b in first[pairs].T.tolist()]
+            pairs = pairs[:, torch.tensor(wording, dtype=torch.bool, device=x.device)]
         grouped = groups >= 0
         leader = nodes.new_zeros(len(y)).scatter_reduce(0, groups[grouped], node[grouped], "amin", include_self=False)
         group = components(torch.cat([pairs, torch.stack([node[grouped], leader[groups[grouped]]])], 1), len(z))

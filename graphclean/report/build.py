@@ -6,66 +6,100 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphclean.data.labels import Labels
-from graphclean.noise.matrix import noise_matrix
+from graphclean.data.annotations import Annotated
+from graphclean.encoders.base import Reading
+from graphclean.graph.layout import Layout
+from graphclean.graph.outliers import outlier_scores
+from graphclean.noise.matrix import GivenLabels, noise_matrix
+from graphclean.noise.verification import recalibrate
+from graphclean.report.exhibits import MAP_ROWS, MAP_WIDTH, VOTERS, Exhibits, InputPreview
 from graphclean.report.report import Report
 from graphclean.training.problem import Judgement
 
 
-def build_report(
-    judgement: Judgement,
-    labels: Labels,
-    duplicates: Tensor,
-    unreadable: dict[int, str],
-    index: pd.Index,
-    notices: list[str],
-) -> Report:
-    """Builds the report. `judgement` and `duplicates` cover the readable rows only."""
-    rows = np.setdiff1d(np.arange(len(index)), list(unreadable))
-    y, posterior = torch.as_tensor(labels.codes[rows]), judgement.posterior.cpu()
-    verified = torch.as_tensor(labels.verified[rows])
-    certain = verified >= 0
-    posterior = posterior.index_put((certain,), F.one_hot(verified[certain], len(labels.classes)).to(posterior))
-    doubts = judgement.doubts | dict.fromkeys(certain.nonzero()[:, 0].tolist(), "verified")
-    probabilities, labelled = judgement.logits.cpu().double().softmax(1), y >= 0
+def build_report(judgement: Judgement, data: Annotated, layout: Layout, reading: Reading, notices: list[str]) -> Report:
+    """Builds the report. `judgement` and `layout` cover the readable rows only."""
+    labels, index = data.labels, data.inputs.index
+    rows = reading.readable(len(index))
+    y = torch.as_tensor(np.where(data.dropped, -1, labels.codes)[rows])
+    verified, logits = torch.as_tensor(labels.verified[rows]), judgement.logits.cpu().double()
+    posterior, interval = _with_verified(judgement, y, verified)
+    labelled, certain, predicted = y >= 0, verified >= 0, logits.argmax(1)
+    others = _without_label(posterior, y)
     # Summing the other classes keeps small probabilities apart, where one minus the label's would round to zero.
-    others = posterior.scatter(1, y.clamp_min(0)[:, None], 0)
     error = torch.where(labelled, others.sum(1).clamp(0, 1), torch.nan)
-    wrong = error > 0.5
-    review = (probabilities.argmax(1) != y) & labelled
-    review[list(doubts)] = True
-    review &= ~certain
-    notes = np.full(len(rows), "", dtype=object)
-    notes[list(doubts)] = list(doubts.values())
-    notes[(wrong & ~certain).numpy()] = ""
-
-    readable = pd.DataFrame(
-        {
-            "suggested_label": labels.classes[torch.where(wrong, others.argmax(1), posterior.argmax(1)).numpy()],
-            "error_probability": error.numpy(),
-            "status": np.select(
-                [~labelled.numpy(), wrong.numpy(), review.numpy()], ["unlabelled", "wrong", "review"], "ok"
-            ),
-            "duplicate_group": _numbered(duplicates.cpu().numpy()),
-            "note": notes,
-        },
-        index=rows,
+    wrong, review = error > 0.5, (predicted != y) & labelled
+    review[list(judgement.doubts)] = True
+    status = np.select(
+        [~labelled.numpy(), wrong.numpy(), (review & ~certain).numpy()], ["unlabelled", "wrong", "review"], "ok"
     )
-    table = readable.astype({"suggested_label": object}).reindex(range(len(index)))
-    table.loc[list(unreadable), "status"] = "unreadable"
-    table.loc[list(unreadable), "note"] = list(unreadable.values())
-    table["suggested_label"] = _typed(table["suggested_label"].to_numpy())
-    table.insert(0, "given_label", _typed(labels.given))
-    if unreadable:
-        notices = [*notices, f"{len(unreadable):,} of the rows cannot be read. The note of each gives the reason."]
+    suggested = torch.where(wrong, others.argmax(1), torch.where(labelled, y, posterior.argmax(1)))
+    node_class = predicted.new_zeros(len(layout.z)).index_put((layout.node.cpu(),), predicted).to(layout.z.device)
+    readable = {
+        "suggested_label": labels.classes[suggested.numpy()].astype(object),
+        "error_probability": error.numpy(),
+        "status": status,
+        "duplicate_group": _numbered(layout.duplicate_groups().cpu().numpy()),
+        "note": np.where(
+            status == "review", pd.Series(judgement.doubts, dtype=object).reindex(range(len(rows)), fill_value=""), ""
+        ),
+        "outlier_score": outlier_scores(layout.z, node_class, layout.near.distance)[layout.node].cpu().double().numpy(),
+    }
+    table = pd.DataFrame(readable, index=rows).reindex(range(len(index)))
+    table.loc[list(reading.unreadable), "status"] = "unreadable"
+    table.loc[list(reading.unreadable), "note"] = list(reading.unreadable.values())
+    table.loc[data.dropped, "status"] = "dropped"
+    table["suggested_label"] = typed(np.where(table["status"] == "unreadable", None, table["suggested_label"]))
+    table["suggested_label"] = typed(
+        np.where(
+            labels.verified >= 0,
+            labels.classes[labels.verified].astype(object),
+            table["suggested_label"].astype(object),
+        )
+    )
+    table.insert(0, "given_label", typed(labels.given))
+    table["duplicate_conflict"] = _mixed(table["duplicate_group"], np.where(data.dropped, -1, labels.best))
+    table["verified"] = (labels.verified >= 0) | data.dropped
+    if data.splits is not None:
+        table["split"] = typed(data.splits)
+
     matrix = noise_matrix(posterior[labelled], y[labelled]).numpy()
     return Report(
-        table.set_axis(index),
-        pd.DataFrame(probabilities.numpy(), rows, labels.classes).reindex(range(len(index))).set_axis(index),
+        table.astype({"status": str, "note": str}).set_axis(index),
+        pd.DataFrame(logits.softmax(1).numpy(), rows, labels.classes).reindex(range(len(index))).set_axis(index),
         pd.DataFrame(matrix, labels.classes.rename("true"), labels.classes.rename("given")),
         float(error.nanmean()),
-        [*labels.notices, *notices, *judgement.notices],
+        interval,
+        [*labels.notices, *notices, *reading.notices, *_row_notices(table, data.evaluation), *judgement.notices],
+        _exhibits(data, layout, rows),
     )
+
+
+def typed(values: np.ndarray) -> pd.Series:
+    """Labels in their natural dtype. Beside a missing value, integers must not turn into floats."""
+    column = pd.Series(values, dtype=object)
+    return column.where(column.notna(), None) if column.hasnans else column.infer_objects()
+
+
+def _without_label(posterior: Tensor, y: Tensor) -> Tensor:
+    return posterior.scatter(1, y.clamp_min(0)[:, None], 0)
+
+
+def _with_verified(judgement: Judgement, y: Tensor, verified: Tensor) -> tuple[Tensor, tuple[float, float] | None]:
+    """The posterior once verified rows are certain and have recalibrated the rest, and the noise rate's interval."""
+    posterior, certain, classes = judgement.posterior.cpu().clone(), verified >= 0, judgement.posterior.shape[1]
+    interval = None
+    if (checked := certain[y >= 0]).any() and judgement.informative:
+        given, belief = y[y >= 0], posterior[y >= 0]
+        evidence = GivenLabels(given, classes, given < 0).evidence((belief * ~checked[:, None]).float())
+        belief[checked] = (judgement.logits.cpu()[y >= 0] + evidence)[checked].double().softmax(1)
+        others = _without_label(belief + 1e-300, given)
+        error, interval = recalibrate(others.sum(1), given, checked, verified[y >= 0] != given)
+        posterior[y >= 0] = torch.lerp(
+            F.one_hot(given, classes).double(), others / others.sum(1, keepdim=True), error[:, None]
+        )
+    posterior[certain] = F.one_hot(verified[certain], classes).double()
+    return posterior, interval
 
 
 def _numbered(duplicates: np.ndarray) -> pd.arrays.IntegerArray:
@@ -74,7 +108,36 @@ def _numbered(duplicates: np.ndarray) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(codes.astype(np.int64), codes < 0)
 
 
-def _typed(values: np.ndarray) -> pd.Series:
-    """Labels in their natural dtype. Beside a missing value, integers must not turn into floats."""
-    column = pd.Series(values, dtype=object)
-    return column.where(column.notna(), None) if column.hasnans else column.infer_objects()
+def _mixed(group: pd.Series, codes: np.ndarray) -> pd.Series:
+    """Marks the rows of each duplicate group that holds more than one of the `codes` from 0."""
+    return pd.Series(codes).where(codes >= 0).groupby(group).transform("nunique").gt(1)
+
+
+def _row_notices(table: pd.DataFrame, evaluation: np.ndarray) -> list[str]:
+    group = table["duplicate_group"]
+    counts = {
+        "of the rows cannot be read. The note of each gives the reason.": (table["status"] == "unreadable").sum(),
+        "of the groups of duplicates have labels that conflict.": group[table["duplicate_conflict"]].nunique(),
+        "of the evaluation rows have a duplicate among the training rows.": (
+            _mixed(group, evaluation.astype(int)) & evaluation
+        ).sum(),
+    }
+    return [f"{count:,} {text}" for text, count in counts.items() if count]
+
+
+def _exhibits(data: Annotated, layout: Layout, rows: np.ndarray) -> Exhibits:
+    node, near, nodes = layout.node.cpu().numpy(), layout.near.rows.cpu().numpy(), len(layout.z)
+    # A node is shown by a training row that bears its label, if it has one.
+    order = np.argsort((data.training_codes()[rows] == layout.y.cpu().numpy()[node]), kind="stable")
+    row_of = np.empty(nodes, dtype=np.int64)
+    row_of[node[order]] = rows[order]
+    supports = (layout.y >= 0) | (layout.y < 0).all()
+    votes = (supports[layout.near.rows] & (layout.group[layout.near.rows] != layout.group[:, None])).cpu().numpy()
+    first = np.argsort(~votes, axis=1, kind="stable")[:, :VOTERS]
+    neighbours = np.full((len(data.inputs.index), VOTERS), -1)
+    neighbours[rows, : first.shape[1]] = np.take_along_axis(np.where(votes, row_of[near], -1), first, 1)[node]
+    # Nodes are in the order of a hash, so the first of them are a random sample.
+    points = layout.z[:MAP_ROWS, :MAP_WIDTH].cpu().numpy().copy()
+    return Exhibits(
+        data.inputs.kind, data.fingerprints, neighbours, row_of[:MAP_ROWS], points, InputPreview(data.inputs)
+    )

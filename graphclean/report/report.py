@@ -1,11 +1,20 @@
 """What an audit returns."""
 
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-STATUSES = ("wrong", "review", "ok", "unlabelled", "unreadable")
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from graphclean.report.exhibits import Exhibits
+
+STATUSES = ("wrong", "review", "ok", "unlabelled", "unreadable", "dropped")
+GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(repr=False, eq=False)
@@ -13,27 +22,83 @@ class Report:
     """Which labels are wrong, what they should be, and how sure that is.
 
     Attributes:
-        table: One row an example, in the input's order: `given_label`, `suggested_label`, `error_probability`,
-            `status`, `duplicate_group` and `note`.
+        table: One row an example, in the input's order. `docs/python.md` describes the columns.
         probabilities: Held-out class probabilities, from each row's features alone. The columns are the classes.
         noise_matrix: The estimated share of each true class (down) that was given each label (across).
         noise_rate: The estimated share of wrong labels. Errors that annotators make alike on similar examples look
-            like the truth, so this is a lower estimate.
+            like the truth, so this is a lower estimate until rows are verified.
+        noise_interval: Once rows are verified, a 95% interval for `noise_rate`.
         notices: What the user should know about this run.
+        exhibits: The neighbours and previews that the page shows.
     """
 
     table: pd.DataFrame
     probabilities: pd.DataFrame
     noise_matrix: pd.DataFrame
     noise_rate: float
+    noise_interval: tuple[float, float] | None
     notices: list[str]
+    exhibits: "Exhibits"
 
     def ranking(self) -> np.ndarray:
-        """The positions of the `wrong` and `review` rows, likeliest error first."""
-        rows = np.flatnonzero(self.table["status"].isin(["wrong", "review"]))
+        """The positions of the unverified `wrong` and `review` rows, likeliest error first."""
+        return self._ranked(self.table["status"].isin(["wrong", "review"]))
+
+    def queue(self, length: int = 200) -> np.ndarray:
+        """The positions of the next rows to verify. Any start of the queue reaches down the whole ranking.
+
+        Checking only the likeliest errors teaches nothing about the cut-off, so a row's rank is rows × u², with u
+        spread evenly from 0 to 1.
+        """
+        ranked = self._ranked(self.table["error_probability"].notna())
+        draws = (np.arange(8 * length) * GOLDEN % 1) ** 2
+        ranks = np.concatenate([(len(ranked) * draws).astype(int), np.arange(length)])
+        return ranked[pd.unique(ranks[ranks < len(ranked)])[:length]]
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Writes the review page: one file that works offline."""
+        from graphclean.report.page import write_page
+
+        write_page(self, Path(path).expanduser())
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """A node for each row, by position, with its `id` and its columns, and an edge from each of its neighbours."""
+        import networkx as nx
+
+        graph, records = nx.DiGraph(), self.table.rename_axis("id").reset_index().to_dict("records")
+        graph.add_nodes_from(
+            (row, {key: value for key, value in record.items() if pd.notna(value)})
+            for row, record in enumerate(records)
+        )
+        rows, ranks = np.nonzero(self.exhibits.neighbours >= 0)
+        graph.add_weighted_edges_from(
+            zip(self.exhibits.neighbours[rows, ranks].tolist(), rows.tolist(), ranks.tolist(), strict=True), "rank"
+        )
+        return graph
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes `report.json` and `arrays.safetensors`, with the texts or thumbnails that the page shows."""
+        from graphclean.report.storage import save_report
+
+        save_report(self, Path(folder))
+
+    @staticmethod
+    def load(folder: str | PathLike[str]) -> "Report":
+        """Reads a saved report."""
+        from graphclean.report.storage import load_report
+
+        return load_report(Path(folder).expanduser())
+
+    def _ranked(self, wanted: pd.Series) -> np.ndarray:
+        rows = np.flatnonzero(wanted & ~self.table["verified"])
         return rows[np.argsort(-self.table["error_probability"].to_numpy()[rows], kind="stable")]
 
     def __repr__(self) -> str:
         from graphclean.report.summary import summarise
 
         return summarise(self)
+
+    def _repr_html_(self) -> str:
+        from graphclean.report.summary import summarise_as_html
+
+        return summarise_as_html(self)

@@ -1,5 +1,6 @@
 """The report in a few lines of plain text."""
 
+import html
 import textwrap
 from collections.abc import Sequence
 
@@ -9,19 +10,23 @@ CONFUSIONS = 5
 SUSPECTS = 10
 
 
-def summarise(report: Report, contents: Sequence[object] | None = None) -> str:
+def summarise(report: Report, contents: Sequence[object] | None = None, shown: int = SUSPECTS) -> str:
     """The estimated noise, the most confused classes, the first suspects and the notices.
 
     Args:
         report: The report.
         contents: Each row's text or path, to show beside a suspect.
+        shown: How many suspects to show.
     """
     table = report.table
     counts = table["status"].value_counts()
+    caveat = "a lower estimate until rows are verified"
+    if interval := report.noise_interval:
+        caveat = f"95% interval {interval[0]:.1%} to {interval[1]:.1%}, from {table['verified'].sum():,} verified rows"
     lines = [
         f"{len(table):,} rows in {len(report.noise_matrix):,} classes: "
         + ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if status in counts),
-        f"Estimated noise: {report.noise_rate:.1%} of the labels (a lower estimate until rows are verified).",
+        f"Estimated noise: {report.noise_rate:.1%} of the labels ({caveat}).",
     ]
     wrong = table[table["status"] == "wrong"]
     if len(wrong):
@@ -31,7 +36,7 @@ def summarise(report: Report, contents: Sequence[object] | None = None) -> str:
             f"  {count:>6,}  {_line(given)} -> {_line(suggested)}"
             for (given, suggested), count in zip(pairs.index, pairs, strict=True)
         ]
-    if len(suspects := report.ranking()[:SUSPECTS]):
+    if len(suspects := report.ranking()[:shown]):
         lines += ["", "First suspects (row, error probability, given -> suggested):"]
     for position in suspects:
         row = table.iloc[position]
@@ -40,9 +45,25 @@ def summarise(report: Report, contents: Sequence[object] | None = None) -> str:
             if row["status"] == "wrong"
             else f"{_line(row['given_label'])} (review)"
         )
-        content = "" if contents is None else f"  {_line(contents[position], 70)}"
-        lines.append(f"  {_line(table.index[position]):>6}  {row['error_probability']:.3f}  {change}{content}")
+        content = (
+            ""
+            if contents is None or contents[position] == table.index[position]
+            else f"  {_line(contents[position], 70)}"
+        )
+        lines.append(f"  {_line(table.index[position], 60):>6}  {row['error_probability']:.3f}  {change}{content}")
     return "\n".join([*lines, "", *notice_lines(report.notices)]).rstrip()
+
+
+def summarise_as_html(report: Report) -> str:
+    """The summary for a notebook, with the first suspects and their texts or pictures."""
+    rows = report.ranking()[:SUSPECTS]
+    table = report.table.iloc[rows][["given_label", "suggested_label", "error_probability", "status"]].round(3)
+    table = table.astype(str).map(html.escape).set_axis([html.escape(str(name)) for name in table.index])
+    previews = [html.escape(report.exhibits.preview(row, False)) for row in rows]
+    table["example"] = (
+        [f'<img src="{source}" width="56">' for source in previews] if report.exhibits.kind == "image" else previews
+    )
+    return f"<pre>{html.escape(summarise(report, shown=0))}</pre>" + (table.to_html(escape=False) if len(table) else "")
 
 
 def notice_lines(notices: list[str]) -> list[str]:

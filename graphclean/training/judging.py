@@ -1,6 +1,9 @@
 """A judgement from any method that trains a network, and from a fitted model about new rows."""
 
+from dataclasses import replace
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from graphclean.noise.calibration import blend
@@ -48,3 +51,16 @@ def judge_new_rows(logits: Tensor, y: Tensor, matrix: Tensor, calibrated: bool) 
     elif len(given.y):
         evidence[labelled] = given.refit(logits[labelled], given.evidence(evidence[labelled]), 15)
     return Judgement(logits, (logits + evidence).double().softmax(1))
+
+
+def judge_evaluation_rows(judgement: Judgement, trained_on: Tensor, held: Tensor) -> Judgement:
+    """Adds the labels `held`, which are -1 for training rows, to a judgement that treated their rows as unlabelled.
+
+    A class that training never saw cannot be judged, so its labels stand.
+    """
+    classes, rows, training = judgement.logits.shape[1], held >= 0, trained_on >= 0
+    matrix = noise_matrix(judgement.posterior[training], trained_on[training]).float()
+    judged = rows & torch.isin(held, trained_on) & judgement.informative
+    posterior = judgement.posterior.index_put((rows,), F.one_hot(held[rows], classes).double())
+    posterior[judged] = judge_new_rows(judgement.logits[judged], held[judged], matrix, calibrated=True).posterior
+    return replace(judgement, posterior=posterior)

@@ -48,16 +48,18 @@ class Judgement:
         posterior: `[rows, classes]`, the probabilities of the true class once the label is taken into account.
         doubts: The reason to review a row whatever its prediction, by row.
         notices: What the user should know about the whole run.
+        informative: Whether the features say anything about the labels.
     """
 
     logits: Tensor
     posterior: Tensor
     doubts: dict[int, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    informative: bool = True
 
 
 def undecided(problem: Problem, logits: Tensor) -> Judgement:
     """The judgement when the features say nothing about the labels: every label stands."""
     given = F.one_hot(problem.y.clamp_min(0), problem.classes).double()
     posterior = torch.where(problem.y[:, None] < 0, logits.double().softmax(1), given)
-    return Judgement(logits, posterior, {}, [UNINFORMATIVE])
+    return Judgement(logits, posterior, {}, [UNINFORMATIVE], informative=False)

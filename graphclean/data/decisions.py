@@ -1,0 +1,119 @@
+"""The decisions that a person made on the page, matched to the rows of the data."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphclean.data.cells import as_typed, from_cell
+from graphclean.data.tables import read_table
+from graphclean.errors import InputError, some
+
+ACTIONS = ("keep", "relabel", "drop")
+
+
+@dataclass
+class Decisions:
+    """By row position: the true label, or that the row is to be dropped."""
+
+    labels: dict[int, Any] = field(default_factory=dict)
+    drops: set[int] = field(default_factory=set)
+
+
+class Rows:
+    """Finds the row that a line of a file speaks of, even after the data was reordered or cleaned.
+
+    Args:
+        index: The rows' ids.
+        fingerprints: Their contents' names.
+        given: Their labels.
+    """
+
+    def __init__(self, index: pd.Index, fingerprints: Sequence[str], given: np.ndarray) -> None:
+        self.ids, self.given = [str(name) for name in index], ["" if label is None else str(label) for label in given]
+        self.has_own_ids = not isinstance(index, pd.RangeIndex)
+        self.by_id = {name: row for row, name in enumerate(self.ids)}
+        self.classes = {str(label): label for label in given if label is not None}
+        self.by_content: dict[str, list[int]] = defaultdict(list)
+        for row, fingerprint in enumerate(fingerprints):
+            self.by_content[fingerprint].append(row)
+
+    def find(self, line: dict[str, str], path: Path) -> int | None:
+        """The row's position, or `None` if the data has no such row."""
+        if not line.get("fingerprint"):
+            if not self.has_own_ids:
+                raise InputError(
+                    f"{path} has no fingerprints and the data has no id column, so it cannot be matched safely."
+                )
+            return self.by_id.get(line.get("id", ""))
+        copies = self.by_content.get(line["fingerprint"], [])
+        if self.has_own_ids and (own := self.by_id.get(line.get("id", ""))) in copies:
+            return own
+        # A row is as it was audited, or as an earlier cleaning left it.
+        for label in (line.get("given_label", ""), line.get("label") if line.get("decision") == "relabel" else None):
+            alike = [row for row in copies if self.given[row] == label]
+            same_place = [row for row in alike if self.ids[row] == line.get("id")]
+            if same_place or len(alike) == 1:
+                return (same_place or alike)[0]
+            if alike:
+                raise InputError(
+                    f"Row {line.get('id')} of {path} has moved, and is one of {len(alike)} copies, so it is "
+                    "ambiguous. Use the data in the order that was audited, or give it an id column."
+                )
+        return None
+
+    def label(self, text: str, path: Path) -> Any:
+        """The class that `text` spells."""
+        if (label := as_typed(text, self.classes)) is None:
+            raise InputError(
+                f"{path} names the class {text!r}, which the data does not have. It has {some(self.classes)}."
+            )
+        return label
+
+
+def read_lines(path: Path, needs: Sequence[str]) -> list[dict[str, str]]:
+    """The lines of a file that we wrote, with every cell as plain text."""
+    table = read_table(path).rename(columns=str.casefold)
+    if missing := [name for name in needs if name not in table]:
+        raise InputError(f"{path} has no column {some(missing)}. Is it the right file?")
+    return [
+        {str(name): "" if pd.isna(cell) else from_cell(str(cell)) for name, cell in line.items()}
+        for line in table.to_dict("records")
+    ]
+
+
+def read_decisions(paths: Sequence[Path], rows: Rows) -> Decisions:
+    """Adds up the decisions of several files. A later one overrules an earlier one.
+
+    Raises:
+        InputError: If a file is about other data.
+    """
+    found = Decisions()
+    for path in paths:
+        lines, lost, matched = read_lines(path, ("id", "label")), [], 0
+        for line in lines:
+            action = line.get("decision", "").strip().casefold() or "relabel"
+            if action not in ACTIONS:
+                raise InputError(f"{path} has the decision {action!r} for row {line['id']}. Use {', '.join(ACTIONS)}.")
+            if action == "relabel" and not line["label"]:
+                continue
+            if (row := rows.find(line, path)) is None:
+                lost += [] if action == "drop" else [line["id"]]  # An earlier cleaning took a dropped row away.
+                continue
+            matched += 1
+            found.drops.discard(row)
+            found.labels.pop(row, None)
+            if action == "drop":
+                found.drops.add(row)
+            elif text := line["label"] or rows.given[row]:
+                found.labels[row] = rows.label(text, path)
+        if lost or not matched:
+            raise InputError(
+                f"{path} is about other data, or rows that have since changed: {some(lost) or 'no row'} "
+                f"{'cannot' if lost else 'can'} be found here. Name the data that was audited, or delete those lines."
+            )
+    return found

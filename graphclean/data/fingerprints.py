@@ -1,0 +1,33 @@
+"""A short name for each example's content, by which a decision finds its row again."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from graphclean.data.inputs import Inputs
+
+
+def fingerprints(inputs: Inputs) -> list[str]:
+    """One for each row. The leading letter keeps a spreadsheet from reading it as a number."""
+    return ["r" + hashlib.sha256(_content(inputs, row)).hexdigest()[:15] for row in range(len(inputs.index))]
+
+
+def _content(inputs: Inputs, row: int) -> bytes:
+    if sparse.issparse(matrix := inputs.items):
+        cells = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        return matrix.indices[cells].astype(np.int64).tobytes() + matrix.data[cells].tobytes()
+    item: Any = None
+    try:
+        item = inputs.items[row]
+        if inputs.kind == "text":
+            return " ".join(item.split()).encode(errors="replace")
+        if isinstance(item, dict):
+            item = item.get("bytes") or item.get("path")
+        if isinstance(item, str | Path):
+            return Path(item).expanduser().read_bytes()
+        return item if isinstance(item, bytes) else np.asarray(b"" if item is None else item).tobytes()
+    except (OSError, ValueError):
+        return Path(item).name.encode(errors="replace") if isinstance(item, str | Path) else b""

@@ -1,0 +1,74 @@
+"""Saved reports: `report.json` and `arrays.safetensors` in a folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from graphclean.errors import InputError
+from graphclean.files import new_folder, plain_json, read_versioned
+from graphclean.report.exhibits import Exhibits, StoredPreview
+from graphclean.report.page import shown_rows
+from graphclean.report.report import Report
+
+FORMAT = 1
+FILES = DETAILS, ARRAYS = "report.json", "arrays.safetensors"
+
+
+def save_report(report: Report, folder: Path) -> None:
+    """Writes the report whole or not at all. It replaces an earlier report, and nothing else."""
+    exhibits, index = report.exhibits, report.table.index
+    _, previews = shown_rows(report)
+    details = {
+        "format": FORMAT,
+        "index": [_pack(index.get_level_values(level)) for level in range(index.nlevels)],
+        "table": [_pack(column) for _, column in report.table.items()],
+        "classes": report.probabilities.columns.tolist(),
+        "noise_rate": report.noise_rate,
+        "noise_interval": report.noise_interval,
+        "notices": report.notices,
+        "kind": exhibits.kind,
+        "fingerprints": exhibits.fingerprints,
+        "previews": vars(previews),
+    }
+    arrays = {name: getattr(exhibits, name) for name in ("neighbours", "map_rows", "map_points")}
+    arrays |= {"probabilities": report.probabilities, "noise_matrix": report.noise_matrix}
+    with new_folder(folder, FILES) as draft:
+        (draft / DETAILS).write_text(json.dumps(details, default=plain_json), encoding="utf-8")
+        save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft / ARRAYS)
+
+
+def load_report(folder: Path) -> Report:
+    """Reads what `save_report` wrote."""
+    details = read_versioned(folder / DETAILS, FORMAT)
+    try:
+        arrays = load_file(folder / ARRAYS)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder / ARRAYS} is missing or damaged: {error}") from error
+    levels = [pd.Index(_unpack(level)) for level in details["index"]]
+    index, classes = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels), pd.Index(details["classes"])
+    return Report(
+        pd.concat([_unpack(column) for column in details["table"]], axis=1).set_axis(index),
+        pd.DataFrame(arrays.pop("probabilities"), index, classes),
+        pd.DataFrame(arrays.pop("noise_matrix"), classes.rename("true"), classes.rename("given")),
+        details["noise_rate"],
+        details["noise_interval"] and tuple(details["noise_interval"]),
+        details["notices"],
+        Exhibits(details["kind"], details["fingerprints"], preview=StoredPreview(**details["previews"]), **arrays),
+    )
+
+
+def _pack(column: pd.Series | pd.Index) -> dict[str, Any]:
+    values = [
+        None if pd.isna(value) else value if isinstance(value, str | int | float) else str(value)
+        for value in column.tolist()
+    ]
+    return {"name": column.name, "dtype": str(column.dtype), "values": values}
+
+
+def _unpack(column: dict[str, Any]) -> pd.Series:
+    return pd.Series(column["values"], name=column["name"], dtype=object).astype(column["dtype"])

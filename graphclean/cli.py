@@ -1,5 +1,7 @@
 """The command line. Each command imports its work when it runs, so that `--help` is quick."""
 
+import io
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,6 +58,8 @@ Epochs = Annotated[int | None, typer.Option(min=1, help="How long a network trai
 
 @contextmanager
 def _one_line_errors() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may lack the characters of the user's texts.
     try:
         yield
     except (InputError, OSError) as error:

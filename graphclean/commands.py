@@ -64,7 +64,9 @@ class Choices:
 
     def arguments(self) -> dict[str, Any]:
         """For `audit` and `RobustClassifier`."""
-        found = load_recipe(self.recipe) if self.recipe else {"method": create_method("dualgraph"), "recipe": Recipe()}
+        found: dict[str, Any] = (
+            load_recipe(self.recipe) if self.recipe else {"method": create_method("dualgraph"), "recipe": Recipe()}
+        )
         if self.method and self.method != found["method"].name:
             found["method"] = create_method(self.method)
         if self.epochs:

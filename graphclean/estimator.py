@@ -264,7 +264,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         """Records a matrix's width and column names, or holds a later matrix to them."""
         if reset:
             for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         if inputs.kind == self._predictor.kind == "matrix":
             header = inputs.items if inputs.columns is None else pd.DataFrame(columns=inputs.columns)
             validate_data(self, header, reset=reset, skip_check_array=True)

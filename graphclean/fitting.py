@@ -6,6 +6,7 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from graphclean.dualgraph.auditing import audit_layout
 from graphclean.dualgraph.heads import Basis
 from graphclean.dualgraph.method import DualGraphMethod
 from graphclean.dualgraph.reasoner import Reasoner
-from graphclean.encoders.base import embed
+from graphclean.encoders.base import Encoder, embed
 from graphclean.encoders.factory import EncoderChoice, create_encoder
 from graphclean.encoders.scratch import scratch_encoder
 from graphclean.errors import InputError
@@ -114,7 +115,7 @@ class Fit:
         method, _, history = self._trained
         matrix, scale = apparent_noise(method.outputs().logits, method.y)
         encoder, projection = (
-            (self.encoder, self._projection) if self.regime == "frozen" else (method.net.encoder, None)
+            (self.encoder, self._projection) if self.regime == "frozen" else (cast(Encoder, method.net.encoder), None)
         )
         return Predictor(kind, classes, encoder, projection, method.net, None, matrix, scale), history
 

@@ -2,12 +2,14 @@
 
 import copy
 from dataclasses import replace
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from graphclean.data.annotations import Annotated
+from graphclean.encoders.base import Encoder
 from graphclean.errors import InputError
 from graphclean.predictor import Predictor
 from graphclean.training.examples import Examples
@@ -51,4 +53,4 @@ def refine(predictor: Predictor, data: Annotated, recipe: Recipe) -> tuple[Predi
     problem = Problem(y, list(predictor.classes), y >= 0, torch.arange(len(y), device=device))
     trainer = Trainer(examples, problem, regime, predictor.kind, recipe, lambda: copy.deepcopy(predictor.net))
     method, _, history = trainer.train(OnTopOf(predictor.graph_logits(embeddings)))
-    return replace(predictor, net=method.net, encoder=method.net.encoder or predictor.encoder), history
+    return replace(predictor, net=method.net, encoder=cast(Encoder, method.net.encoder or predictor.encoder)), history

@@ -101,12 +101,14 @@ def load_model(
                 f"This model has layers of your own. Load it with the same {'=, '.join(sorted(missing))}=."
             )
         stored = part(tensors, "reasoner")
-        nets = nn.ModuleList(method.make_net(min(NODE_WIDTH, stored["z"].shape[1]), len(classes)) for _ in range(2))
-        _load_weights(nets, part(tensors, "nets"), "graph layers")
+        nets = [
+            method.make_net(min(NODE_WIDTH, stored["z"].shape[1]), len(classes)).to(device).eval() for _ in range(2)
+        ]
+        _load_weights(nn.ModuleList(nets), part(tensors, "nets"), "graph layers")
         sharpness, random_batch = Sharpness(*details["reasoner"]["sharpness"]), details["reasoner"]["random_batch"]
         reasoner = Reasoner(
             basis=projection.basis,
-            nets=list(nets.to(device).eval()),
+            nets=nets,
             sharpness=sharpness,
             random_batch=random_batch,
             **stored,

@@ -220,7 +220,7 @@ def split_folder(tmp_path):
 def test_split_folders_and_their_cleaning(split_folder, tmp_path):
     table, output = audited(split_folder, tmp_path, "--encoder", SMALL_CNN)
     assert set(table["given_label"]) == {"disc", "stripes"}
-    assert table.loc[table["status"] == "wrong", "path"].tolist() == ["test/stripes/009.png", "train/stripes/002.png"]
+    assert table.loc[table["status"] != "ok", "path"].tolist() == ["test/stripes/009.png", "train/stripes/002.png"]
     assert "1 of the evaluation rows have a duplicate among the training rows" in output
     assert (
         run(

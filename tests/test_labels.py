@@ -65,6 +65,11 @@ def test_spellings_of_one_class_are_merged_with_a_notice():
     assert report.notices == ["'Cat', 'cat ' counted as 'cat', the commonest spelling of that class."]
 
 
+def test_single_characters_keep_their_case_and_words_do_not():
+    labels = read_labels(as_values(["A", "a", "a ", "dog", "dog", "Dog.", "\uff44og"], "labels"))
+    assert (labels.classes.tolist(), labels.codes.tolist()) == (["A", "a", "dog"], [0, 1, 1, 2, 2, 2, 2])
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_typing_slip_is_flagged_and_a_real_small_class_is_not(seed):
     x, _ = blobs([51, 50, 4], seed=seed)

@@ -11,7 +11,7 @@ from graphclean.graph.batch import stars
 from graphclean.graph.neighbours import nearest
 from graphclean.graph.space import Space
 from graphclean.noise.matrix import top_share
-from graphclean.training.method import Batch, Method
+from graphclean.training.method import Batch, Method, buffer
 
 WIDTH = 64
 
@@ -26,7 +26,7 @@ class Cleaner(Method):
     cleanings: tuple[float, ...] = (0.25,)
 
     def setup(self) -> None:
-        self.scores = nn.Buffer(torch.ones(len(self.y)))
+        self.scores = buffer(torch.ones(len(self.y)))
 
     def score(self, features: Tensor, logits: Tensor) -> Tensor:
         """From 0 to 1 for each row: high if its label seems right."""

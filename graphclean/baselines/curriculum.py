@@ -2,11 +2,11 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphclean.baselines.losses import cross_entropy
 from graphclean.errors import InputError
-from graphclean.training.method import Batch, Method
+from graphclean.training.method import Batch, Method, buffer
 
 REFERENCE_ROWS = 2000
 
@@ -39,8 +39,8 @@ class Curriculum(Method):
         if self.clustering not in ("density", "k-means"):
             raise InputError(f"clustering is {self.clustering!r}, and must be density or k-means.")
         self.subset, self.used = (
-            nn.Buffer(torch.zeros_like(self.y)),
-            nn.Buffer(torch.rand(len(self.y)) < self.hardest_share),
+            buffer(torch.zeros_like(self.y)),
+            buffer(torch.rand(len(self.y)) < self.hardest_share),
         )
 
     def restarts(self) -> tuple[float, ...]:

@@ -3,10 +3,10 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphclean.baselines.losses import clustering, forward_corrected
-from graphclean.training.method import Batch, Method
+from graphclean.training.method import Batch, Method, buffer
 
 BACKWARD_FLOOR = 1e-4
 
@@ -35,7 +35,7 @@ class FCorrection(Method):
     restart: bool = False
 
     def setup(self) -> None:
-        self.transition = nn.Buffer(torch.eye(self.classes) if self.matrix is None else self.given_matrix(self.matrix))
+        self.transition = buffer(torch.eye(self.classes) if self.matrix is None else self.given_matrix(self.matrix))
 
     def restarts(self) -> tuple[float, ...]:
         return (self.warm_up,) if self.restart and self.matrix is None else ()

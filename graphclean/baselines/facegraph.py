@@ -65,7 +65,7 @@ class FaceGraph(Cleaner):
         net = GlobalLocal().to(rows.device)
         minimise(
             net,
-            lambda: sum(F.binary_cross_entropy_with_logits(out, signal) for out in net(*graph)[:2]),
+            lambda: F.binary_cross_entropy_with_logits(torch.cat(net(*graph)[:2]), signal.repeat(2)) * 2,
             self.steps,
             0.01,
         )

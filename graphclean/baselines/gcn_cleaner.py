@@ -8,7 +8,7 @@ from graphclean.baselines.cleaner import WIDTH, Cleaner, averaging, minimise
 from graphclean.graph.batch import stars
 from graphclean.graph.neighbours import nearest
 from graphclean.noise.matrix import top_share
-from graphclean.training.method import Batch
+from graphclean.training.method import Batch, buffer
 
 NEIGHBOURS = 10
 REACH = 4
@@ -32,7 +32,7 @@ class GCNCleaner(Cleaner):
 
     def setup(self) -> None:
         super().setup()
-        self.cleaned = nn.Buffer(self.one_hot(self.y))
+        self.cleaned = buffer(self.one_hot(self.y))
 
     def score(self, features: Tensor, logits: Tensor) -> Tensor:
         rows, rough = torch.arange(len(logits), device=logits.device), logits.softmax(1)

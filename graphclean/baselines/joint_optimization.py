@@ -2,10 +2,10 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphclean.baselines.losses import cross_entropy, entropy
-from graphclean.training.method import Batch, Method
+from graphclean.training.method import Batch, Method, buffer
 
 
 class JointOptimization(Method):
@@ -31,9 +31,9 @@ class JointOptimization(Method):
     restart: bool = False
 
     def setup(self) -> None:
-        self.labels = nn.Buffer(self.one_hot(self.y))
-        self.recent = nn.Buffer(torch.zeros(self.window, len(self.y), self.classes))
-        self.prior = nn.Buffer(
+        self.labels = buffer(self.one_hot(self.y))
+        self.recent = buffer(torch.zeros(self.window, len(self.y), self.classes))
+        self.prior = buffer(
             torch.full((self.classes,), 1 / self.classes) if self.uniform_prior else self.labels.mean(0)
         )
 

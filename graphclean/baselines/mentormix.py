@@ -1,11 +1,11 @@
 """MentorMix (Jiang et al. 2020)."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphclean.baselines.losses import cross_entropy, weighted_mean
 from graphclean.baselines.mentornet import MentorNet
-from graphclean.training.method import Batch
+from graphclean.training.method import Batch, buffer
 from graphclean.training.network import mix, mixing_shares
 
 
@@ -23,7 +23,7 @@ class MentorMix(MentorNet):
 
     def setup(self) -> None:
         super().setup()
-        self.second_threshold = nn.Buffer(torch.zeros(()))
+        self.second_threshold = buffer(torch.zeros(()))
 
     def partners(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's partner, and its own share of the mixture."""

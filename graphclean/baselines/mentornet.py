@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from graphclean.baselines.losses import cross_entropy, weighted_mean
 from graphclean.baselines.selection import Selecting
 from graphclean.errors import InputError
-from graphclean.training.method import Batch
+from graphclean.training.method import Batch, buffer
 
 RULES = ("predefined", "self-paced", "linear", "focal", "data-driven")
 
@@ -28,7 +28,7 @@ class MentorNet(Selecting):
         super().setup()
         if self.rule not in RULES:
             raise InputError(f"rule is {self.rule!r}, and must be one of {', '.join(RULES)}.")
-        self.threshold = nn.Buffer(torch.zeros(()))
+        self.threshold = buffer(torch.zeros(()))
         if self.rule == "data-driven":
             if not self.run.problem.certain.any():
                 raise InputError(

@@ -1,10 +1,10 @@
 """PENCIL (Yi and Wu 2019)."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphclean.baselines.losses import cross_entropy, entropy
-from graphclean.training.method import Batch, Method
+from graphclean.training.method import Batch, Method, buffer
 
 SCALE = 0.1
 """Label logits of 10 make the KL term ten times as steep as cross-entropy. At ten classes this is the paper's 1 / C."""
@@ -32,7 +32,7 @@ class Pencil(Method):
     final_from: float = 0.8
 
     def setup(self) -> None:
-        self.label_logits = nn.Buffer(10 * self.one_hot(self.y))
+        self.label_logits = buffer(10 * self.one_hot(self.y))
 
     def loss(self, batch: Batch) -> Tensor:
         logits = self.net(batch.x).logits

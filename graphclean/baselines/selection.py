@@ -1,10 +1,10 @@
 """What the methods that drop a share of the rows have in common."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphclean.errors import InputError
-from graphclean.training.method import Method
+from graphclean.training.method import Method, buffer
 
 
 class Selecting(Method):
@@ -19,7 +19,7 @@ class Selecting(Method):
     warm_up: float = 0.25
 
     def setup(self) -> None:
-        self.rate, self.kept = nn.Buffer(torch.tensor(float(self.noise_rate or 0))), nn.Buffer(torch.ones(len(self.y)))
+        self.rate, self.kept = buffer(torch.tensor(float(self.noise_rate or 0))), buffer(torch.ones(len(self.y)))
         if self.noise_rate is not None:
             if not 0 <= self.noise_rate < 1:
                 raise InputError(f"noise_rate is {self.noise_rate}, and must be a share from 0 to 1.")

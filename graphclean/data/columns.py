@@ -57,6 +57,8 @@ class Columns:
 
     def _find_examples(self, table: pd.DataFrame) -> None:
         samples = {name: values for name in table if (values := table[name].dropna().head(200).tolist())}
+        if not samples:
+            raise InputError("The table has no filled column of texts, images or numbers beside its labels.")
         images = [name for name, values in samples.items() if _mostly(values, _is_image)]
         vectors = [name for name, values in samples.items() if _mostly(values, _is_vector)]
         rest = [name for name in samples if not NOT_A_FEATURE.search(name) and name.casefold() not in LABEL_NAMES[:5]]

@@ -117,7 +117,12 @@ def _plain(value: Any) -> Any:
 
 
 def _class_key(value: object) -> object:
-    return " ".join(unicodedata.normalize("NFC", value).split()).casefold() if isinstance(value, str) else value
+    """Equal for spellings of one class. In a set of characters, `A` and `a` are two."""
+    if not isinstance(value, str):
+        return value
+    if len(character := unicodedata.normalize("NFC", value.strip())) == 1:
+        return character
+    return " ".join(unicodedata.normalize("NFKC", value).split()).casefold().removesuffix(".")
 
 
 def _sort_key(value: Any) -> tuple[bool, Any]:

@@ -41,8 +41,10 @@ def read_table(path: Path, keep_empty_rows: bool = False) -> pd.DataFrame:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not in UTF-8. Save it again as UTF-8.") from error
     table = table if keep_empty_rows else table.dropna(how="all")
-    if not 0 < len(table) <= MAX_ROWS:
-        raise InputError(f"{path} has {len(table) or 'no'} rows below its header. The limit is {MAX_ROWS:,}.")
+    if table.empty:
+        raise InputError(f"{path} has no rows below its header.")
+    if len(table) > MAX_ROWS:
+        raise InputError(f"{path} has {len(table):,} rows, and the limit is {MAX_ROWS:,}.")
     names = pd.Series([str(name).strip() or "Unnamed" for name in table.columns])
     repeat = names.groupby(names).cumcount()
     return table.set_axis(names.where(repeat == 0, names + "." + repeat.astype(str)).tolist(), axis=1)

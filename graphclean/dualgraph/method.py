@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphclean.dualgraph import rounds
 from graphclean.dualgraph.module import DualGraph, LayerFactory
@@ -13,7 +13,7 @@ from graphclean.graph.neighbours import Neighbours, nearest
 from graphclean.graph.space import Space
 from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.sharpness import settle, settle_on_anchors
-from graphclean.training.method import Batch, Method
+from graphclean.training.method import Batch, Method, buffer
 from graphclean.training.network import mix, mixing_shares
 
 QUERY_SHARE = 4
@@ -60,9 +60,16 @@ class DualGraphMethod(Method):
 
     def make_net(self, in_channels: int, num_classes: int) -> DualGraph:
         """A new module with this method's settings."""
-        edges = {"instance_edge": self.instance_edge, "distribution_edge": self.distribution_edge}
         lambdas = self.lambda_instance, self.lambda_distribution
-        return DualGraph(in_channels, num_classes, self.num_iterations, *lambdas, self.conv, **edges)
+        return DualGraph(
+            in_channels,
+            num_classes,
+            self.num_iterations,
+            *lambdas,
+            self.conv,
+            instance_edge=self.instance_edge,
+            distribution_edge=self.distribution_edge,
+        )
 
     def schedule(self) -> Schedule:
         """How a reasoning phase makes and trains its graph networks."""
@@ -77,10 +84,10 @@ class DualGraphMethod(Method):
         self.graph = self.make_net(width, self.classes)
         supports = min(rows, self.schedule().random_batch or NEIGHBOURS)
         # What the last reasoning phase found. The bank of nodes is refreshed as rows pass through the encoder.
-        self.centre, self.nodes = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.zeros(rows, width))
-        self.distance, self.near = nn.Buffer(torch.zeros(rows, supports)), nn.Buffer(torch.zeros(rows, supports).long())
-        self.beliefs, self.fold = nn.Buffer(torch.zeros(rows, self.folds, self.classes)), nn.Buffer(self.y * 0)
-        self.likelihood, self.targets = nn.Buffer(self.one_hot(self.y)), nn.Buffer(self.one_hot(self.y))
+        self.centre, self.nodes = buffer(torch.zeros(width)), buffer(torch.zeros(rows, width))
+        self.distance, self.near = buffer(torch.zeros(rows, supports)), buffer(torch.zeros(rows, supports).long())
+        self.beliefs, self.fold = buffer(torch.zeros(rows, self.folds, self.classes)), buffer(self.y * 0)
+        self.likelihood, self.targets = buffer(self.one_hot(self.y)), buffer(self.one_hot(self.y))
 
     def start_epoch(self) -> None:
         due = (self.first + (1 - self.first) * phase / self.reasonings for phase in range(self.reasonings))

@@ -1,7 +1,7 @@
 """The DualGraph module."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -196,7 +196,7 @@ class DualGraph(nn.Module):
         instance_edges, distribution_edges = self.sharpness * closeness, torch.zeros_like(closeness)
         logits = predict(self.readout, instance_edges)
         by_instance, by_distribution = [], []
-        for layer in self.rounds:
+        for layer in cast(list[Round], self.rounds):
             node = logits.softmax(1)
             overlap, sure_i = (node.index_select(0, target) * belief).sum(1), node.square().sum(1)[target]
             pair = torch.stack([overlap, sure_i, sure_j, sure_i + sure_j - 2 * overlap, closeness], 1)

@@ -17,8 +17,8 @@ from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.sharpness import Sharpness, settle
 
 NODE_WIDTH = 32
-MIXTURE_PASSES = 6
-LOOSE = 0.5
+MIXTURE_PASSES = 10
+LOOSE = 0.25
 """The power of the labels' likelihood in the last mixtures, low enough that they follow the clusters."""
 
 

@@ -45,7 +45,7 @@ class MultiScaleStem(nn.Module):
 
 def cifar_resnet(depth: int, multi_scale: bool = False) -> nn.Module:
     """He et al.'s ResNet for CIFAR, of 6n + 2 layers."""
-    layers = [MultiScaleStem(16) if multi_scale else conv(3, 16)]
+    layers: list[nn.Module] = [MultiScaleStem(16) if multi_scale else conv(3, 16)]
     for inputs, outputs, stride in ((16, 16, 1), (16, 32, 2), (32, 64, 2)):
         layers += [Residual(inputs, outputs, stride), *(Residual(outputs, outputs) for _ in range(depth // 6 - 1))]
     return nn.Sequential(*layers)

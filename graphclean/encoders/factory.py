@@ -111,7 +111,7 @@ def _wrap_transformer(model: Any, kind: str) -> Encoder:
         )
     processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
     size = dict(processor.crop_size if getattr(processor, "do_center_crop", False) else processor.size)
-    side = size.get("shortest_edge")
+    side = size.get("shortest_edge") or 224
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else ([0.0], [1.0])
     return ImageEncoder(VisionTransformer(model), (size.get("height") or side, size.get("width") or side), mean, std)
 
@@ -137,7 +137,7 @@ def wrap_module(module: nn.Module, kind: str, arrays: bool) -> Encoder:
     module = copy.deepcopy(module)
     if isinstance(module, Encoder):
         return module
-    if kind != "matrix" and hasattr(module, "main_input_name") and getattr(module, "name_or_path", ""):
+    if kind != "matrix" and hasattr(module, "main_input_name") and getattr(module, "name_or_path", None):
         with _loading(str(module.name_or_path)):
             return _wrap_transformer(module, kind)
     if kind == "text":

@@ -18,5 +18,5 @@ def outlier_scores(z: Tensor, predicted: Tensor, distance: Tensor) -> Tensor:
     centres = z.new_zeros(int(member.max()) + 1, z.shape[1]).index_add_(0, member, z) / member.bincount()[:, None]
     to_neighbours = distance.nan_to_num(posinf=torch.nan).nanmean(1).nan_to_num()
     to_centre = (z - centres[member]).square().sum(1)
-    far = sum(values / (values.median() + 1e-12) for values in (to_neighbours, to_centre)) / 2
+    far = torch.stack([values / (values.median() + 1e-12) for values in (to_neighbours, to_centre)]).mean(0)
     return far / (1 + far)

@@ -65,7 +65,8 @@ def settle(
         return Sharpness(scale, 0.0), evidence
 
     by_geometry = by_labels + share * (1 - by_labels)
-    joined = Sharpness((1 - share) * scale, share * scale_for(mixture, by_labels))
+    weight = max(share, min(2 * share, 0.65))
+    joined = Sharpness((1 - weight) * scale, weight * scale_for(mixture, by_labels))
     factor = scale_for(joined(graph, mixture), by_geometry + share * (by_mixture - by_geometry))
     sharpness = Sharpness(factor * joined.graph, factor * joined.mixture)
     return sharpness, given.refit(sharpness(graph, mixture), evidence, 8)

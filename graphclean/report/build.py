@@ -1,5 +1,7 @@
 """From a method's judgement to the report, in the user's own labels and rows."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import torch
@@ -49,14 +51,8 @@ def build_report(judgement: Judgement, data: Annotated, layout: Layout, reading:
     table.loc[list(reading.unreadable), "status"] = "unreadable"
     table.loc[list(reading.unreadable), "note"] = list(reading.unreadable.values())
     table.loc[data.dropped, "status"] = "dropped"
-    table["suggested_label"] = typed(np.where(table["status"] == "unreadable", None, table["suggested_label"]))
-    table["suggested_label"] = typed(
-        np.where(
-            labels.verified >= 0,
-            labels.classes[labels.verified].astype(object),
-            table["suggested_label"].astype(object),
-        )
-    )
+    table.loc[labels.verified >= 0, "suggested_label"] = labels.classes[labels.verified[labels.verified >= 0]]
+    table["suggested_label"] = typed(table["suggested_label"])
     table.insert(0, "given_label", typed(labels.given))
     table["duplicate_conflict"] = _mixed(table["duplicate_group"], np.where(data.dropped, -1, labels.best))
     table["verified"] = (labels.verified >= 0) | data.dropped
@@ -75,7 +71,7 @@ def build_report(judgement: Judgement, data: Annotated, layout: Layout, reading:
     )
 
 
-def typed(values: np.ndarray) -> pd.Series:
+def typed(values: Iterable[object]) -> pd.Series:
     """Labels in their natural dtype. Beside a missing value, integers must not turn into floats."""
     column = pd.Series(values, dtype=object)
     return column.where(column.notna(), None) if column.hasnans else column.infer_objects()

@@ -57,6 +57,11 @@ class Run:
         return share - 1e-9 <= self.progress < share - 1e-9 + 1 / (self.recipe.epochs or 1)
 
 
+def buffer(value: Tensor) -> Tensor:
+    """State that is checkpointed with the method that it is assigned to, and not optimised."""
+    return nn.Buffer(value)
+
+
 @dataclass_transform(eq_default=False)
 class Method(nn.Module):
     """A way to train through label noise. This base is plain cross-entropy.
@@ -65,6 +70,11 @@ class Method(nn.Module):
     trains a copy, so the object that a user holds never changes. Networks, parameters and buffers that `setup`
     assigns are optimised and checkpointed.
     """
+
+    run: Run
+    net: Network
+    y: Tensor
+    classes: int
 
     name: ClassVar[str] = ""
     own_rate: ClassVar[float] = 1.0

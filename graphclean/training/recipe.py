@@ -56,7 +56,7 @@ class Recipe:
             if getattr(self, name) not in (*choices, None):
                 raise InputError(f"The {name} {getattr(self, name)!r} is none of {', '.join(choices)}.")
         for name in ("epochs", "batch_size", "learning_rate", "head_rate", "patience"):
-            if (value := getattr(self, name)) is not None and not (isinstance(value, Real) and value > 0):
+            if (value := getattr(self, name)) is not None and not (isinstance(value, Real) and float(value) > 0):
                 raise InputError(f"{name} must be a positive number, not {value!r}.")
         if not 0 <= self.validation < 1 or (self.patience and not self.validation):
             raise InputError("validation must be a share from 0 to 1, and patience needs one above 0.")

@@ -56,5 +56,5 @@ def _grid(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
 def _uneven(path: Path) -> InputError:
     return InputError(
         f"The rows of {path} do not all have the same number of cells or the same line ending. Look for a missing "
-        "cell, a stray quote, or a text with an unquoted separator, or save the file again from a spreadsheet."
+        "cell, a stray quote, a line of spaces or an unquoted separator, or save the file again from a spreadsheet."
     )

@@ -1,4 +1,4 @@
-"""Excel workbooks, read at the sheet that opens first. A formula is read, and written, as its value."""
+"""Excel workbooks. A formula is read, and written, as its value."""
 
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,16 @@ from graphclean.errors import InputError
 
 def read(path: Path) -> pd.DataFrame:
     book = _open(path, read_only=True)
-    book.active.reset_dimensions()
-    rows = list(book.active.iter_rows(values_only=True))
+    sheet = _sheet(book)
+    sheet.reset_dimensions()
+    rows = list(sheet.iter_rows(values_only=True))
     book.close()
     return below_header(pd.DataFrame(rows, dtype=object))
 
 
 def rewrite(path: Path, target: Path, edits: Edits) -> None:
     book = _open(path, read_only=False)
-    sheet = book.active
+    sheet = _sheet(book)
     for row, label in edits.labels.items():
         cell = sheet.cell(row + 1, edits.column + 1, label)
         cell.data_type = "s" if isinstance(label, str) else cell.data_type
@@ -34,6 +35,13 @@ def rewrite(path: Path, target: Path, edits: Edits) -> None:
     if drops:
         sheet.delete_rows(end - len(drops), len(drops))
     book.save(target)
+
+
+def _sheet(book: Any) -> Any:
+    """The sheet that opens first or, if that is a cover of one column, the first that is wider."""
+    return next(
+        (sheet for sheet in (book.active, *book.worksheets) if getattr(sheet, "max_column", 1) != 1), book.worksheets[0]
+    )
 
 
 def _open(path: Path, read_only: bool) -> Any:

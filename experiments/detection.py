@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,24 @@ import graphclean
 from experiments.cases import OWN
 from experiments.runner import Runner, options
 
-Detector = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+Detector = Callable[[Any, np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 """From embeddings, labels and a seed to each row's flag and its score, which is high for a likely error."""
 
 
 def ours(rounds: int, x: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """graphclean's defaults, with K = `rounds`."""
-    table = graphclean.audit(x, y, method=graphclean.DualGraphMethod(num_iterations=rounds), random_state=seed).table
-    return (table["status"] == "wrong").to_numpy(), table["error_probability"].to_numpy()
+    return _verdicts(
+        graphclean.audit(x, y, method=graphclean.DualGraphMethod(num_iterations=rounds), random_state=seed)
+    )
+
+
+def fine_tuned(x: Any, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """graphclean's defaults on the raw data, with `fine_tune=True`."""
+    return _verdicts(graphclean.audit(x, y, fine_tune=True, random_state=seed))
+
+
+def _verdicts(report: graphclean.Report) -> tuple[np.ndarray, np.ndarray]:
+    return (report.table["status"] == "wrong").to_numpy(), report.table["error_probability"].to_numpy()
 
 
 def cleanlab(strength: float | None, x: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +65,7 @@ DETECTORS: dict[str, Detector] = {
 }
 
 
-def score(detector: Detector, x: np.ndarray, given: np.ndarray, truth: np.ndarray, seed: int) -> dict[str, float]:
+def score(detector: Detector, x: Any, given: np.ndarray, truth: np.ndarray, seed: int) -> dict[str, float]:
     """Mistakes are false flags plus missed errors. They and the average precision are percentages."""
     start = time.perf_counter()
     flagged, suspicion = detector(x, given, seed)
@@ -106,16 +117,24 @@ def conclude(results: pd.DataFrame) -> list[pd.DataFrame | str]:
 def main() -> None:
     parser = options(__doc__, ["*"])
     parser.add_argument("--layers", type=int, nargs="+", help="the text encoder's layers; 6 is MiniLM's last")
+    parser.add_argument("--fine-tune", action="store_true", help="measure only graphclean, fine-tuning on the raw data")
     arguments = parser.parse_args()
     runner = Runner(arguments)
     for case in runner.cases:
-        x = case.embeddings(layers=arguments.layers, rows=runner.rows)
+        x = (
+            case.inputs(rows=runner.rows)
+            if arguments.fine_tune
+            else case.embeddings(layers=arguments.layers, rows=runner.rows)
+        )
         given, truth = case.given()[: runner.rows], case.truth()[: runner.rows]
         for seed in arguments.seeds:
-            for name, detector in DETECTORS.items():
+            for name, detector in ({"fine-tuned": fine_tuned} if arguments.fine_tune else DETECTORS).items():
                 work = partial(score, detector, x, given, truth, seed)
                 runner.measure(work, case=case.name, detector=name, seed=seed, layers=arguments.layers)
-    runner.publish(*conclude(runner.frame()))
+    results = runner.frame()
+    runner.publish(
+        *([results.groupby("case")[["mistakes", "AP", "seconds"]].mean()] if arguments.fine_tune else conclude(results))
+    )
 
 
 if __name__ == "__main__":

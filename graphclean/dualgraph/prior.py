@@ -16,7 +16,7 @@ PENALTIES = (4.0, 1.0, 0.3, 0.1)
 PATIENCE = 0.001
 MIN_GAIN = 3.0
 """Nats by which freer heads must win. With less, one wrong label could choose the heads that happen to explain it."""
-PASSES = 6
+PASSES = 4
 VOTERS = 16
 
 

@@ -92,8 +92,8 @@ function drawMap() {
   const median = (values) => values.sort((a, b) => a - b)[values.length >> 1], written = [];
   for (const code of new Set(points.map((point) => point.code))) {
     const members = points.filter((point) => point.code === code), name = shorten(className(code), 22);
-    const x = median(members.map((point) => point.x)), y = median(members.map((point) => point.y));
-    const half = context.measureText(name).width / 2;
+    const half = context.measureText(name).width / 2, y = median(members.map((point) => point.y));
+    const x = Math.max(half, Math.min(width - half, median(members.map((point) => point.x))));
     if (written.some((other) => Math.abs(other.x - x) < other.half + half + 4 && Math.abs(other.y - y) < 14)) continue;
     written.push({ x, y, half });
     context.strokeText(name, x, y);

@@ -14,7 +14,8 @@ class MentorMix(MentorNet):
 
     Args:
         alpha: Shares are drawn from Beta(alpha, alpha).
-        second_weighting: Weigh the mixed losses again. By default, when the noise rate is over a half.
+        second_weighting: Weigh the mixed losses again. By default, when the noise rate is over a half, unless the
+            network is learning from scratch: it then keeps only the few classes that it has learnt first.
     """
 
     name = "mentormix"
@@ -39,5 +40,6 @@ class MentorMix(MentorNet):
         self.record(batch.rows, weights)
         partner, own = self.partners(weights)
         losses = cross_entropy(self.net(batch.x, partner, own).logits, mix(self.one_hot(batch.y), partner, own))
-        again = self.percentile < 0.5 if self.second_weighting is None else self.second_weighting
+        usual = self.percentile < 0.5 and self.run.regime != "scratch"
+        again = usual if self.second_weighting is None else self.second_weighting
         return weighted_mean(losses, self.weigh(losses, self.second_threshold)) if again else losses.mean()

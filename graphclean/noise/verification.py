@@ -1,12 +1,15 @@
 """What verified rows teach about the others: where the cut-off lies, and how much noise there is."""
 
+from itertools import product
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-SLOPE_SPREAD, OFFSET_SPREAD, CLASS_SPREAD, BAND_SPREAD = 0.3, 1.5, 0.3, 1.0
+SPREADS = tuple(product((0.1, 0.3), (0.3, 2.0), (0.0, 0.5, 1.0)))
+"""Priors for the slope, the offset and the classes' offsets. The verified rows choose among them."""
+BAND_SPREAD = 1.0
 BANDS = 6
 DRAWS = 400
 
@@ -33,18 +36,23 @@ def recalibrate(error: Tensor, y: Tensor, checked: Tensor, was_wrong: Tensor) ->
     # Far from the cut-off, log-odds overstate how sure we are, so they are drawn in.
     score = 4 * (error.double().logit(1e-15) / 4).asinh()
     seen = y[checked].unique()
-    columns = [
-        score[:, None] * SLOPE_SPREAD,
-        torch.full_like(score, OFFSET_SPREAD)[:, None],
-        (y[:, None] == seen) * CLASS_SPREAD,
-    ]
-    features = torch.cat(columns, 1)
-    weights, _ = _fit(features[checked], score[checked], was_wrong[checked].double())
-    refitted = torch.where(checked, was_wrong.double(), (score + features @ weights).sigmoid())
+    columns = score[:, None], torch.ones_like(score)[:, None], (y[:, None] == seen).double()
+
+    def scaled(spreads: tuple[float, ...], rows: Tensor | slice) -> Tensor:
+        return torch.cat([spread * column[rows] for spread, column in zip(spreads, columns, strict=True)], 1)
+
+    target = was_wrong[checked].double()
+    fits = [_fit(scaled(spreads, checked), score[checked], target) for spreads in SPREADS]
+    shares = torch.stack([fit.log_evidence for fit in fits]).softmax(0)
+    shift = sum(
+        share * scaled(spreads, slice(None)) @ fit.weights
+        for share, spreads, fit in zip(shares, SPREADS, fits, strict=True)
+    )
+    refitted = torch.where(checked, was_wrong.double(), (score + shift).sigmoid())
 
     band = (BANDS * (score.argsort(descending=True).argsort() / len(score)).sqrt()).long()
-    features = torch.cat([features, F.one_hot(band, BANDS) * BAND_SPREAD], 1)
-    weights, precision = _fit(features[checked], score[checked], was_wrong[checked].double())
+    features = torch.cat([scaled(SPREADS[-2], slice(None)), F.one_hot(band, BANDS) * BAND_SPREAD], 1)
+    weights, precision, _ = _fit(features[checked], score[checked], target)
     generator = torch.Generator().manual_seed(0)
     noise = torch.randn(len(weights) + 1, DRAWS, generator=generator, dtype=torch.double)
     draws = weights[:, None] + torch.linalg.solve_triangular(torch.linalg.cholesky(precision).T, noise[1:], upper=True)
@@ -59,12 +67,21 @@ def recalibrate(error: Tensor, y: Tensor, checked: Tensor, was_wrong: Tensor) ->
     return Recalibration(refitted, (min(low, rate), max(high, rate)))
 
 
-def _fit(features: Tensor, offset: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    """Logistic regression with a standard normal prior, by damped Newton steps. Returns its mode and precision."""
+class Laplace(NamedTuple):
+    """A posterior's mode and precision, and the marginal likelihood that they imply."""
+
+    weights: Tensor
+    precision: Tensor
+    log_evidence: Tensor
+
+
+def _fit(features: Tensor, offset: Tensor, target: Tensor) -> Laplace:
+    """Logistic regression with a standard normal prior, by damped Newton steps."""
     weights = features.new_zeros(features.shape[1])
     for _ in range(40):
         p = (offset + features @ weights).sigmoid()
         precision = (features.T * (p * (1 - p))) @ features + torch.eye(len(weights))
         step = torch.linalg.solve(precision, features.T @ (target - p) - weights)
         weights = weights + step / step.norm().clamp_min(1)
-    return weights, precision
+    loss = F.binary_cross_entropy_with_logits(offset + features @ weights, target, reduction="sum")
+    return Laplace(weights, precision, -loss - (weights.square().sum() + precision.logdet()) / 2)

@@ -1,0 +1,25 @@
+"""What a released version stored must open in every later one. Never write these folders again."""
+
+from pathlib import Path
+
+import pytest
+
+from graphclean import Report, RobustClassifier
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_model_of_format_1_predicts_as_it_did():
+    model = RobustClassifier.load(STORED / "model-1")
+    assert model.classes_.tolist() == ["cat", "dog"]
+    probabilities = model.predict_proba([[0, 0, 0], [1, 0, 0], [0, -1, 1]])[:, 0]
+    assert probabilities == pytest.approx([0.03617, 0.02416, 0.03164], abs=1e-3)
+
+
+def test_a_report_of_format_1_opens_whole(tmp_path):
+    report = Report.load(STORED / "report-1")
+    assert report.table.shape == (24, 9)
+    assert report.table.loc[0, ["given_label", "suggested_label", "status"]].tolist() == ["dog", "cat", "wrong"]
+    assert report.noise_rate == pytest.approx(0.0441, abs=1e-4)
+    report.to_html(tmp_path / "page.html")
+    assert report.exhibits.preview(0, True) in (tmp_path / "page.html").read_text(encoding="utf-8")

@@ -18,7 +18,7 @@ from graphclean.data.inputs import Inputs, read_inputs
 from graphclean.encoders.factory import EncoderChoice
 from graphclean.errors import InputError, some
 from graphclean.fitting import Fit, Settings
-from graphclean.hardware import pick_device, seeded
+from graphclean.hardware import draw_seed, pick_device, seeded
 from graphclean.methods import create_method
 from graphclean.refining import refine
 from graphclean.report.build import typed
@@ -179,12 +179,13 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def audit(self, X: Any, y: Any = None) -> Report:
         """Judges the labels of a later batch, which the fit never saw. Rows without a label get a suggestion."""
         data = self._annotate(X, y)
-        return self._predictor.audit(data)
+        with seeded(0, self._predictor.device):
+            return self._predictor.audit(data)
 
     def refine(self, X: Any, y: Any, recipe: Recipe | None = None) -> Self:
         """Fine-tunes the fitted model on a clean set."""
         data = self._annotate(X, y)
-        with seeded(self.random_state, self._predictor.device):
+        with seeded(draw_seed(self.random_state), self._predictor.device):
             self._predictor, _ = refine(self._predictor, data, recipe or Recipe())
         return self
 
@@ -193,7 +194,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         extras = {
             "fine_tune": self.fine_tune,
-            "random_state": self.random_state,
+            "random_state": None if isinstance(self.random_state, np.random.RandomState) else self.random_state,
             "recipe": self.recipe and asdict(self.recipe),
             "history": self.history_.to_dict("list"),
             "notices": self.notices_,
@@ -248,15 +249,17 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def _probabilities(self, X: Any) -> tuple[np.ndarray, pd.Series]:
         check_is_fitted(self)
-        inputs = read_inputs(X)
+        inputs = read_inputs(X, self._predictor.kind)
         self._check_columns(inputs, reset=False)
-        embeddings, reading = self._predictor.embed(inputs)
+        with seeded(0, self._predictor.device):
+            embeddings, reading = self._predictor.embed(inputs)
+            logits = self._predictor.logits(embeddings)
         notes = pd.Series([reading.unreadable.get(row, "") for row in range(len(embeddings))], inputs.index)
-        return self._predictor.logits(embeddings).double().softmax(1).cpu().numpy(), notes
+        return logits.double().softmax(1).cpu().numpy(), notes
 
     def _annotate(self, X: Any, y: Any) -> Annotated:
         check_is_fitted(self)
-        data = annotate(X, y, classes=self._predictor.classes)
+        data = annotate(X, y, classes=self._predictor.classes, kind=self._predictor.kind)
         self._check_columns(data.inputs, reset=False)
         return data
 

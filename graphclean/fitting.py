@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +23,7 @@ from graphclean.errors import InputError
 from graphclean.graph.layout import NEIGHBOURS, Layout
 from graphclean.graph.neighbours import nearest
 from graphclean.graph.space import Space
-from graphclean.hardware import seeded
+from graphclean.hardware import draw_seed, seeded
 from graphclean.noise.matrix import noise_matrix
 from graphclean.predictor import Predictor, Projection
 from graphclean.report.build import build_report
@@ -58,7 +57,7 @@ class Fit:
 
     def __init__(self, data: Annotated, settings: Settings) -> None:
         self.data, self.settings, self.method, self.device = data, settings, settings.method, settings.device
-        self.seed = secrets.randbits(31) if settings.seed is None else int(settings.seed)
+        self.seed = draw_seed(settings.seed)
         if data.outside is not None and not isinstance(self.method, DualGraphMethod):
             raise InputError("Only the method dualgraph takes pred_probs.")
         with seeded(self.seed, self.device):

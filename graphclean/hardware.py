@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 import torch
 
 from graphclean.errors import InputError
@@ -31,14 +32,20 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def draw_seed(random_state: int | np.random.RandomState | None) -> int:
+    """The seed that scikit-learn's `random_state` stands for. `None` leaves the global generators alone too."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return secrets.randbits(31) if random_state is None else int(random_state)
+
+
 @contextmanager
-def seeded(seed: int | None, device: torch.device) -> Iterator[None]:
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seeds torch inside the block and restores the caller's generators after it. The caller's modes do not apply.
 
     Layers draw their first weights from the global generator, so a generator of our own would not do.
     """
-    seed = secrets.randbits(32) if seed is None else int(seed)
-    on_gpu = device.type == "cuda"
+    on_gpu, dtype = device.type == "cuda", torch.get_default_dtype()
     with (
         torch.random.fork_rng(devices=[device] if on_gpu else []),
         torch.inference_mode(False),
@@ -48,7 +55,11 @@ def seeded(seed: int | None, device: torch.device) -> Iterator[None]:
         if on_gpu:
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
-        yield
+        torch.set_default_dtype(torch.float32)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(dtype)
 
 
 def mixed_precision(device: torch.device, fixed_weights: bool = False) -> torch.autocast:

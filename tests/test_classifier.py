@@ -229,3 +229,8 @@ def test_a_bad_recipe_is_refused(content, message, tmp_path):
     (tmp_path / "a.toml").write_text(content)
     with pytest.raises(InputError, match=message):
         load_recipe(tmp_path / "a.toml")
+
+
+def test_a_text_that_ends_like_a_file_name_is_still_a_text_to_a_text_model():
+    model = RobustClassifier("cross-entropy", random_state=np.random.RandomState(0)).fit(*sentences())
+    assert model.predict(["We ate a tomato soup, see dinner.jpg"]).tolist() == ["food"]

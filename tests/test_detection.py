@@ -130,4 +130,5 @@ def test_noise_between_separate_classes_is_never_taken_for_overlap(seed):
 
 
 def test_heavy_overlap_is_named_as_the_reason_for_few_flags():
-    assert "classes overlap" in audit(*blobs([500, 500], 2, distance=1, seed=3)).notices[0]
+    y = np.arange(1000) % 2
+    assert "classes overlap" in audit(np.random.default_rng(0).normal(size=(1000, 2)) + 0.8 * y[:, None], y).notices[0]

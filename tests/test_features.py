@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 import tracemalloc
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,7 @@ def test_equal_rows_are_not_judged(value, width):
     report = audit(np.full((40, width), value), [0] * 25 + [1] * 15)
     assert wrong(report) == []
     assert report.probabilities.notna().all(axis=None)
-    assert "do not predict" in report.notices[0]
+    assert "do not predict" in report.notices[-1]
 
 
 def test_zero_vectors_do_no_harm(noisy):
@@ -190,7 +191,18 @@ def test_the_order_of_the_rows_changes_nothing():
     pd.testing.assert_frame_equal(shuffled, audit(x, y).table, check_index_type=False)
 
 
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")])
+@contextmanager
+def double_by_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    "mode", [double_by_default, torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
+)
 def test_the_callers_torch_mode_changes_nothing(mode, noisy):
     x, y, _ = noisy
     with mode():

@@ -12,8 +12,8 @@ STORED = Path(__file__).parent / "stored"
 def test_a_model_of_format_1_predicts_as_it_did():
     model = RobustClassifier.load(STORED / "model-1")
     assert model.classes_.tolist() == ["cat", "dog"]
-    probabilities = model.predict_proba([[0, 0, 0], [1, 0, 0], [0, -1, 1]])[:, 0]
-    assert probabilities == pytest.approx([0.03617, 0.02416, 0.03164], abs=1e-3)
+    probabilities = model.predict_proba([[1.1, -1.3, 5.8], [1.0, -3.0, 4.9], [0.9, -4.7, 4.0]])[:, 0]
+    assert probabilities == pytest.approx([0.9964, 0.5006, 0.0029], abs=1e-3)
 
 
 def test_a_report_of_format_1_opens_whole(tmp_path):

@@ -13,7 +13,7 @@ import pandas as pd
 from graphclean.data.collections import unpack
 from graphclean.data.decisions import Rows, read_decisions
 from graphclean.data.fingerprints import fingerprints
-from graphclean.data.inputs import Inputs, read_inputs
+from graphclean.data.inputs import Inputs, Kind, read_inputs
 from graphclean.data.labels import Labels, as_values, read_labels
 from graphclean.data.probabilities import read_probabilities
 from graphclean.data.splits import evaluation_rows
@@ -62,12 +62,13 @@ def annotate(
     pred_probs: Any = None,
     splits: Any = None,
     classes: pd.Index | None = None,
+    kind: Kind | None = None,
 ) -> Annotated:
-    """Checks the arguments of `audit` and `fit`. With `classes`, no other label is accepted."""
+    """Checks the arguments of `audit` and `fit`. `classes` and `kind` are those of a fitted model."""
     if y is None or (isinstance(y, str) and hasattr(X, "column_names")):
         X, y, own_splits = unpack(X, y)
         splits = own_splits if splits is None else splits
-    inputs = read_inputs(X)
+    inputs = read_inputs(X, kind)
     if (
         isinstance(y, pd.Series)
         and not isinstance(X, pd.Series | pd.DataFrame | Inputs)

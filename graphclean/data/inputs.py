@@ -45,8 +45,8 @@ class Inputs:
         return Inputs(self.kind, items, self.index[rows], self.columns)
 
 
-def read_inputs(X: Any) -> Inputs:
-    """Finds out what `X` holds, and checks it."""
+def read_inputs(X: Any, expected: Kind | None = None) -> Inputs:
+    """Finds out what `X` holds, and checks it. Strings are texts or paths as `expected`, or else by their look."""
     if isinstance(X, Inputs):
         return X
     X = X.tocsr() if sparse.issparse(X) else X
@@ -68,7 +68,7 @@ def read_inputs(X: Any) -> Inputs:
     elif isinstance(X, np.ndarray) and X.dtype.kind in "OU" and X.shape[1:] == (1,) and isinstance(X[0, 0], str):
         X = X[:, 0]
 
-    kind = _kind_of(X)
+    kind = _kind_of(X, expected)
     if kind == "matrix":
         X = _matrix(X, index)
     elif kind == "text":
@@ -109,7 +109,7 @@ def _from_frame(frame: pd.DataFrame) -> Any:
     )
 
 
-def _kind_of(X: Any) -> Kind:
+def _kind_of(X: Any, expected: Kind | None) -> Kind:
     if sparse.issparse(X):
         return "matrix"
     if type(getattr(X, "features", None)).__name__ == "Image":
@@ -122,6 +122,8 @@ def _kind_of(X: Any) -> Kind:
     if any(isinstance(item, PathLike | Image.Image | bytes | dict) for item in sample):
         return "image"
     if strings := [item for item in sample if isinstance(item, str) and item.strip()]:
+        if expected in ("text", "image"):
+            return expected
         return "image" if sum(map(is_image_name, strings)) > len(strings) / 2 else "text"
     if all(isinstance(item, str) for item in sample):
         return "text"

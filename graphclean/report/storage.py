@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from graphclean.errors import InputError
 from graphclean.files import new_folder, plain_json, read_versioned
@@ -39,7 +39,7 @@ def save_report(report: Report, folder: Path) -> None:
     arrays |= {"probabilities": report.probabilities, "noise_matrix": report.noise_matrix}
     with new_folder(folder, FILES) as draft:
         (draft / DETAILS).write_text(json.dumps(details, default=plain_json), encoding="utf-8")
-        save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft / ARRAYS)
+        (draft / ARRAYS).write_bytes(save({name: np.ascontiguousarray(values) for name, values in arrays.items()}))
 
 
 def load_report(folder: Path) -> Report:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from graphclean.files import replacing
@@ -22,7 +22,7 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], details: dict[str, Any
             name: value.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
             for name, value in tensors.items()
         }
-        save_file(unshared, draft, {"details": json.dumps(details)})
+        draft.write_bytes(save(unshared, {"details": json.dumps(details)}))
 
 
 def read_tensors(path: Path, device: torch.device) -> tuple[dict[str, Tensor], Any]:

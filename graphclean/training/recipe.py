@@ -88,7 +88,7 @@ DEFAULTS = {
     key: dict(zip(_KEYS, values, strict=True))
     for key, values in {
         ("frozen", "any"): (20, 100, 256, "sgd", 0.5, None, None),
-        ("fine-tune", "text"): (4, 30, 32, "adamw", 1e-4, 3e-3, 0.01),
+        ("fine-tune", "text"): (3, 30, 32, "adamw", 1e-4, 3e-3, 0.01),
         ("fine-tune", "any"): (4, 30, 32, "adamw", 3e-5, 3e-3, 0.01),
         ("scratch", "text"): (10, 200, 64, "adamw", 3e-3, None, 0.05),
         ("scratch", "any"): (30, 200, 128, "sgd", 0.1, None, 5e-4),

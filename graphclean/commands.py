@@ -10,11 +10,10 @@ from sklearn.datasets import load_digits
 from torch import nn
 
 from graphclean.data.cells import write_csv
-from graphclean.data.cleaning import clean, outputs, unreviewed_errors
+from graphclean.data.cleaning import clean, outputs, read_audit
 from graphclean.data.columns import Columns
 from graphclean.data.dataset import Dataset, load_dataset
 from graphclean.data.decisions import Decisions, Rows, read_decisions
-from graphclean.data.fingerprints import fingerprints
 from graphclean.errors import InputError
 from graphclean.estimator import RobustClassifier, audit
 from graphclean.files import refuse_occupied
@@ -114,9 +113,11 @@ def clean_data(
             "There is nothing to apply. Give --verified FILE, or --audit DIR with --unreviewed relabel or drop."
         )
     dataset = data.load()
-    paths, rows = outputs(dataset, out), Rows(dataset.inputs.index, fingerprints(dataset.inputs), dataset.labels)
-    model = unreviewed_errors(audit_folder / TABLE, rows, unreviewed == "drop", least) if audit_folder else Decisions()
-    counts = clean(dataset, read_decisions(verified, rows), model, paths)["change"].value_counts()
+    paths, rows = outputs(dataset, out), Rows(dataset.inputs, dataset.labels)
+    person, model = Decisions(), Decisions()
+    if audit_folder:
+        person, model = read_audit(audit_folder / TABLE, rows, unreviewed == "drop", least)
+    counts = clean(dataset, read_decisions(verified, rows, person), model, paths)["change"].value_counts()
     print(f"Relabelled {counts.get('relabel', 0):,} and dropped {counts.get('drop', 0):,} rows.")
     if dataset.columns.image and data.path.is_file() and out.resolve().parent != data.path.resolve().parent:
         print(f"Any relative image paths are as they were, so they still start at {data.path.resolve().parent}.")
@@ -130,11 +131,7 @@ def train(data: Data, out: Path, choices: Choices, verified: list[Path], clean_s
     model = RobustClassifier(**choices.arguments(), checkpoints=checkpoints)
     dataset = data.load()
     trusted = clean_set and Data(clean_set, replace(data.columns, group=None, features=dataset.columns.features)).load()
-    decided = (
-        read_decisions(verified, Rows(dataset.inputs.index, fingerprints(dataset.inputs), dataset.labels))
-        if verified
-        else Decisions()
-    )
+    decided = read_decisions(verified, Rows(dataset.inputs, dataset.labels)) if verified else Decisions()
     evaluation = dataset.evaluation()
     rows = np.setdiff1d(np.flatnonzero(~evaluation), list(decided.drops))
     groups = dataset.groups and [dataset.groups[row] for row in rows]
@@ -175,6 +172,7 @@ def _protect(inputs: list[Path | None], result: Path) -> None:
 
 def _write(table: pd.DataFrame, dataset: Dataset, path: Path) -> None:
     table = table.rename_axis("id").reset_index()
+    table = table.astype({name: object for name in table if name == "id" or name.endswith("_label")})  # Never rounded.
     write_csv(table if dataset.contents is None else table.join(dataset.contents), path)
     print(f"\nWrote {path}")
 

@@ -339,3 +339,22 @@ def test_too_many_classes_or_rows_are_refused_at_once():
         audit(np.zeros((20_002, 1)), np.arange(20_002) // 2)
     with pytest.raises(InputError, match="limit is 5,000,000"):
         audit(np.broadcast_to(np.zeros(384), (10**9, 384)), [0, 1])
+
+
+def test_dropping_a_copy_again_leaves_the_other_copy(tmp_path):
+    data = save(tmp_path / "a.csv", FRAME.iloc[[0, 0, 1, 2]])
+    decisions = decide(tmp_path / "d.csv", data, {0: None, 2: "1"})
+    run("clean", data, "--verified", decisions, "--out", tmp_path / "once.csv")
+    run("clean", tmp_path / "once.csv", "--verified", decisions, "--out", tmp_path / "twice.csv")
+    assert len(pd.read_csv(tmp_path / "once.csv")) == 3
+    assert (tmp_path / "twice.csv").read_bytes() == (tmp_path / "once.csv").read_bytes()
+
+
+def test_the_decisions_inside_an_audit_come_before_its_own_errors(tmp_path):
+    x, y = blobs([30, 30], 8)
+    y[[3, 4]] = 1
+    pd.DataFrame(x).add_prefix("x").assign(label=y * 1.0).to_parquet(data := tmp_path / "a.parquet")
+    audited(data, tmp_path, "--verified", decide(tmp_path / "d.csv", data, {3: 0.0, 9: None}))
+    run("clean", data, "--audit", tmp_path / "out", "--unreviewed", "drop", "--out", tmp_path / "c.parquet")
+    changes = pd.read_csv(tmp_path / "c.changes.csv")[["id", "change", "decided_by"]].to_numpy().tolist()
+    assert changes == [[3, "relabel", "person"], [4, "drop", "model"], [9, "drop", "person"]]

@@ -119,6 +119,8 @@ def test_one_class_under_two_names_goes_to_review(seed):
         ([[0, 1]] * 40, "hold a list.*one class for each row"),
         (np.eye(40), r"shape \(40, 40\).*one class for each row"),
         (np.linspace(0, 1, 40), "continuous values.*one class for each row"),
+        ([f"{value % 30}.5" for value in range(40)], "continuous values"),
+        (["['cat']", "['cat', 'dog']"] * 20, "hold lists"),
         (["cat"] * 40, "one class, 'cat'. At least two"),
         ([None] * 40, "no class"),
         ([0, 1] * 19, "X has 40 rows and y has 38"),

@@ -92,7 +92,7 @@ def annotate(
     given = checked("y", y, as_values(y, "labels"))
     dropped = np.zeros(len(given), dtype=bool)
     if files := decision_files(verified):
-        decisions = read_decisions(files, Rows(inputs.index, fingerprints(inputs), given))
+        decisions = read_decisions(files, Rows(inputs, given))
         verified, dropped[list(decisions.drops)] = [decisions.labels.get(row) for row in range(len(given))], True
     elif isinstance(verified, Mapping):
         verified = _by_position(verified, inputs.index)

@@ -22,23 +22,20 @@ from graphclean.files import replacing
 CHANGE_COLUMNS = ["id", "change", "old_label", "new_label", "decided_by", "new_path"]
 
 
-def unreviewed_errors(labels_csv: Path, rows: Rows, drop: bool, least: float) -> Decisions:
-    """What an audit called wrong with an error probability of at least `least`, as relabellings or as drops."""
-    found = Decisions()
-    for line in read_lines(
-        labels_csv, ("id", "fingerprint", "given_label", "suggested_label", "error_probability", "status")
-    ):
-        if line["status"] != "wrong" or float(line["error_probability"]) < least:
+def read_audit(labels_csv: Path, rows: Rows, drop: bool, least: float) -> tuple[Decisions, Decisions]:
+    """A person's decisions in an audit, and its other errors of at least `least`, as relabellings or as drops."""
+    person, model = Decisions(), Decisions()
+    needs = "id", "fingerprint", "given_label", "suggested_label", "error_probability", "status", "verified"
+    for line in read_lines(labels_csv, needs):
+        verified = line["verified"].casefold() == "true"
+        if not verified and (line["status"] != "wrong" or float(line["error_probability"]) < least):
             continue
         if (row := rows.find(line, labels_csv)) is None:
-            raise InputError(
-                f"{labels_csv} is about other data: its row {line['id']} is not here. Audit this data first."
-            )
-        if drop:
-            found.drops.add(row)
-        else:
-            found.labels[row] = rows.label(line["suggested_label"], labels_csv)
-    return found
+            raise InputError(f"{labels_csv} is about other data: its row {line['id']} is not here.")
+        dropped = line["status"] == "dropped" if verified else drop
+        kept = line["given_label"] if line["status"] == "ok" else line["suggested_label"]
+        (person if verified else model).record(row, None if dropped else rows.label(kept, labels_csv))
+    return person, model
 
 
 def outputs(dataset: Dataset, out: Path) -> list[Path]:

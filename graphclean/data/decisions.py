@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from graphclean.data.cells import as_typed, from_cell
+from graphclean.data.fingerprints import fingerprints
+from graphclean.data.inputs import Inputs
 from graphclean.data.tables import read_table
 from graphclean.errors import InputError, some
 
@@ -23,24 +25,33 @@ class Decisions:
     labels: dict[int, Any] = field(default_factory=dict)
     drops: set[int] = field(default_factory=set)
 
+    def record(self, row: int, label: Any) -> None:
+        """Sets a row's true label or, with `None`, drops it, whatever was decided before."""
+        self.drops.discard(row)
+        self.labels.pop(row, None)
+        if label is None:
+            self.drops.add(row)
+        else:
+            self.labels[row] = label
+
 
 class Rows:
     """Finds the row that a line of a file speaks of, even after the data was reordered or cleaned.
 
     Args:
-        index: The rows' ids.
-        fingerprints: Their contents' names.
+        inputs: The examples.
         given: Their labels.
     """
 
-    def __init__(self, index: pd.Index, fingerprints: Sequence[str], given: np.ndarray) -> None:
+    def __init__(self, inputs: Inputs, given: np.ndarray) -> None:
+        index = inputs.index
         self.ids, self.given = [str(name) for name in index], ["" if label is None else str(label) for label in given]
         self.has_own_ids = not isinstance(index, pd.RangeIndex)
         self.by_id = {name: row for row, name in enumerate(self.ids)}
         self.classes = {str(label): label for label in given if label is not None}
         self.by_content: dict[str, list[int]] = defaultdict(list)
-        for row, fingerprint in enumerate(fingerprints):
-            self.by_content[fingerprint].append(row)
+        for row, fingerprint in enumerate(fingerprints(inputs)):
+            self.by_content[fingerprint.partition("x")[0]].append(row)
 
     def find(self, line: dict[str, str], path: Path) -> int | None:
         """The row's position, or `None` if the data has no such row."""
@@ -50,9 +61,12 @@ class Rows:
                     f"{path} has no fingerprints and the data has no id column, so it cannot be matched safely."
                 )
             return self.by_id.get(line.get("id", ""))
-        copies = self.by_content.get(line["fingerprint"], [])
+        content, _, audited_copies = line["fingerprint"].partition("x")
+        copies = self.by_content.get(content, [])
         if self.has_own_ids and (own := self.by_id.get(line.get("id", ""))) in copies:
             return own
+        if line.get("decision") == "drop" and audited_copies.isdigit() and len(copies) < int(audited_copies):
+            return None  # The copy has been dropped already, and the one that is left must stay.
         # A row is as it was audited, or as an earlier cleaning left it.
         for label in (line.get("given_label", ""), line.get("label") if line.get("decision") == "relabel" else None):
             alike = [row for row in copies if self.given[row] == label]
@@ -86,13 +100,13 @@ def read_lines(path: Path, needs: Sequence[str]) -> list[dict[str, str]]:
     ]
 
 
-def read_decisions(paths: Sequence[Path], rows: Rows) -> Decisions:
-    """Adds up the decisions of several files. A later one overrules an earlier one.
+def read_decisions(paths: Sequence[Path], rows: Rows, earlier: Decisions | None = None) -> Decisions:
+    """Adds the decisions of several files to any `earlier` ones. A later one overrules an earlier one.
 
     Raises:
         InputError: If a file is about other data.
     """
-    found = Decisions()
+    found = earlier or Decisions()
     for path in paths:
         lines, lost, matched = read_lines(path, ("id", "label")), [], 0
         for line in lines:
@@ -105,12 +119,10 @@ def read_decisions(paths: Sequence[Path], rows: Rows) -> Decisions:
                 lost += [] if action == "drop" else [line["id"]]  # An earlier cleaning took a dropped row away.
                 continue
             matched += 1
-            found.drops.discard(row)
-            found.labels.pop(row, None)
             if action == "drop":
-                found.drops.add(row)
+                found.record(row, None)
             elif text := line["label"] or rows.given[row]:
-                found.labels[row] = rows.label(text, path)
+                found.record(row, rows.label(text, path))
         if lost or not matched:
             raise InputError(
                 f"{path} is about other data, or rows that have since changed: {some(lost) or 'no row'} "

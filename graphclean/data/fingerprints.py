@@ -1,6 +1,7 @@
 """A short name for each example's content, by which a decision finds its row again."""
 
 import hashlib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,10 @@ from graphclean.data.inputs import Inputs
 
 
 def fingerprints(inputs: Inputs) -> list[str]:
-    """One for each row. The leading letter keeps a spreadsheet from reading it as a number."""
-    return ["r" + hashlib.sha256(_content(inputs, row)).hexdigest()[:15] for row in range(len(inputs.index))]
+    """One for each row, which ends in `x3` if there are three copies. The first letter keeps it text in a sheet."""
+    names = ["r" + hashlib.sha256(_content(inputs, row)).hexdigest()[:15] for row in range(len(inputs.index))]
+    copies = Counter(names)
+    return [name if copies[name] == 1 else f"{name}x{copies[name]}" for name in names]
 
 
 def _content(inputs: Inputs, row: int) -> bytes:

@@ -1,5 +1,6 @@
 """Labels as users give them, to class numbers and back."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -15,6 +16,10 @@ from graphclean.errors import InputError, some
 
 MAX_CLASSES = 10_000
 SMALL_CLASS = 10
+DECIMAL, LIST = (
+    re.compile(r"\s*-?\d*\.\d*[1-9]\d*\s*"),
+    re.compile(r"\[('.*', ?'.*'|\".*\", ?\".*\"|\d+(, ?\d+){2,})\]"),
+)
 SUPPORTED = "graphclean takes one class for each row: a string, an integer or a boolean."
 
 
@@ -48,8 +53,12 @@ def read_labels(given: np.ndarray, truth: np.ndarray | None = None, classes: pd.
         verified = np.full(len(given), -1) if truth is None else class_codes(truth, classes)
         return Labels(given, class_codes(given, classes), verified, classes, [])
     counts = Counter(value for value in given if value is not None)
-    fractions = [value for value in counts if isinstance(value, float) and not value.is_integer()]
-    if fractions:
+    fractions: list[Any] = [value for value in counts if isinstance(value, float) and not value.is_integer()]
+    # In a text file every label is a string, and a few such as `1.5` may well be names.
+    decimals = [value for value in counts if isinstance(value, str) and DECIMAL.fullmatch(value)]
+    if lists := [value for value in counts if isinstance(value, str) and LIST.fullmatch(value)]:
+        raise InputError(f"The labels hold lists, such as {some(lists, 1)}. {SUPPORTED}")
+    if fractions := fractions or (decimals if len(decimals) > max(20, len(counts) / 2) else []):
         raise InputError(
             f"Unknown label type: the labels are continuous values, such as {some(fractions, 3)}. {SUPPORTED}"
         )

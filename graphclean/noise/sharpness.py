@@ -34,10 +34,9 @@ def settle(
     First the temperature and T are fitted to the labels, which is right when errors depend only on the class. Noise
     that explains no more than overlap does is dropped.
 
-    People
-    err on hard examples, and a fit to their labels takes those errors for the model's own doubt. The sign of that is
-    geometry that is surer than the labels. By the share of the doubt that geometry denies, the prediction moves
-    towards the mixture, which follows the clusters rather than the labels, and takes on its confidence.
+    People err on hard examples, and a fit to their labels takes those errors for the model's own doubt. The sign of
+    that is geometry that is surer than the labels. By the share of the doubt that geometry denies, the prediction
+    moves towards the mixture, which follows the clusters rather than the labels, and takes on its confidence.
 
     Args:
         assume_noise: Never drop the noise. A caller's own probabilities may have learnt it, and so explain it away.
@@ -65,6 +64,7 @@ def settle(
         return Sharpness(scale, 0.0), evidence
 
     by_geometry = by_labels + share * (1 - by_labels)
+    # Even a modest sign of such errors means that the graph has learnt some, so the mixture gains weight quickly.
     weight = max(share, min(2 * share, 0.65))
     joined = Sharpness((1 - weight) * scale, weight * scale_for(mixture, by_labels))
     factor = scale_for(joined(graph, mixture), by_geometry + share * (by_mixture - by_geometry))

@@ -16,10 +16,8 @@ from graphclean.errors import InputError, some
 
 MAX_CLASSES = 10_000
 SMALL_CLASS = 10
-DECIMAL, LIST = (
-    re.compile(r"\s*-?\d*\.\d*[1-9]\d*\s*"),
-    re.compile(r"\[('.*', ?'.*'|\".*\", ?\".*\"|\d+(, ?\d+){2,})\]"),
-)
+DECIMAL = re.compile(r"\s*-?\d*\.0*[1-9]\d*\s*")
+LIST = re.compile(r"""\[(["'].*["'], ?["'].*["']|\d+(, ?\d+){2,})\]""")
 SUPPORTED = "graphclean takes one class for each row: a string, an integer or a boolean."
 
 

@@ -91,7 +91,7 @@ def test_hard_cases_leave_everything_finite(method, case):
 
 @pytest.mark.parametrize("method", ["co-teaching", "co-teaching-plus", "mentornet", "mentormix"])
 def test_the_noise_rate_is_estimated_and_shown_or_else_said_to_be_given(method):
-    x, truth = blobs([200] * 3)
+    x, truth = blobs([600] * 3)
     y = spoil(truth, 0.3)
     (notice,) = RobustClassifier(method).fit(x, y).notices_
     assert float(notice.split("noise rate at ")[1].split("%")[0]) == pytest.approx(30, abs=7)

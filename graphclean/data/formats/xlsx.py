@@ -15,7 +15,7 @@ def read(path: Path) -> pd.DataFrame:
     book = _open(path, read_only=True)
     sheet = _sheet(book)
     sheet.reset_dimensions()
-    rows = list(sheet.iter_rows(values_only=True))
+    rows = [dict(enumerate(row)) for row in sheet.iter_rows(values_only=True)]  # Rows end at their last cell.
     book.close()
     return below_header(pd.DataFrame(rows, dtype=object))
 

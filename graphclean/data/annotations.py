@@ -91,8 +91,9 @@ def annotate(
 
     given = checked("y", y, as_values(y, "labels"))
     dropped = np.zeros(len(given), dtype=bool)
-    if files := decision_files(verified):
-        decisions = read_decisions(files, Rows(inputs, given))
+    rows = Rows(inputs, given) if (files := decision_files(verified)) else None
+    if rows:
+        decisions = read_decisions(files, rows)
         verified, dropped[list(decisions.drops)] = [decisions.labels.get(row) for row in range(len(given))], True
     elif isinstance(verified, Mapping):
         verified = _by_position(verified, inputs.index)
@@ -109,7 +110,10 @@ def annotate(
         else checked("pred_probs", pred_probs, read_probabilities(pred_probs, labels.classes))
     )
     splits = None if splits is None else checked("splits", splits, as_values(splits, "splits"))
-    return Annotated(inputs, labels, group_codes, outside, splits, dropped)
+    data = Annotated(inputs, labels, group_codes, outside, splits, dropped)
+    if rows:
+        data.fingerprints = rows.fingerprints  # Making them again would read every image again.
+    return data
 
 
 def decision_files(verified: Any) -> list[Path]:

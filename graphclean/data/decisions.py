@@ -45,37 +45,40 @@ class Rows:
 
     def __init__(self, inputs: Inputs, given: np.ndarray) -> None:
         index = inputs.index
-        self.ids, self.given = [str(name) for name in index], ["" if label is None else str(label) for label in given]
+        self.given = ["" if label is None else str(label) for label in given]
         self.has_own_ids = not isinstance(index, pd.RangeIndex)
-        self.by_id = {name: row for row, name in enumerate(self.ids)}
+        self.by_id = {str(name): row for row, name in enumerate(index)}
         self.classes = {str(label): label for label in given if label is not None}
+        self.fingerprints = fingerprints(inputs)
         self.by_content: dict[str, list[int]] = defaultdict(list)
-        for row, fingerprint in enumerate(fingerprints(inputs)):
+        for row, fingerprint in enumerate(self.fingerprints):
             self.by_content[fingerprint.partition("x")[0]].append(row)
 
     def find(self, line: dict[str, str], path: Path) -> int | None:
         """The row's position, or `None` if the data has no such row."""
-        if not line.get("fingerprint"):
+        name, fingerprint = line.get("id", ""), line.get("fingerprint", "").strip()
+        own = self.by_id.get(name, self.by_id.get(name.strip().removesuffix(".0")))  # pandas writes 7 as 7.0 at times.
+        if not fingerprint:
             if not self.has_own_ids:
                 raise InputError(
                     f"{path} has no fingerprints and the data has no id column, so it cannot be matched safely."
                 )
-            return self.by_id.get(line.get("id", ""))
-        content, _, audited_copies = line["fingerprint"].partition("x")
-        copies = self.by_content.get(content, [])
-        if self.has_own_ids and (own := self.by_id.get(line.get("id", ""))) in copies:
             return own
-        if line.get("decision") == "drop" and audited_copies.isdigit() and len(copies) < int(audited_copies):
+        content, _, audited_copies = fingerprint.partition("x")
+        copies = self.by_content.get(content, [])
+        if self.has_own_ids and own in copies:
+            return own
+        action = _action(line)
+        if action == "drop" and audited_copies.isdigit() and len(copies) < int(audited_copies):
             return None  # The copy has been dropped already, and the one that is left must stay.
         # A row is as it was audited, or as an earlier cleaning left it.
-        for label in (line.get("given_label", ""), line.get("label") if line.get("decision") == "relabel" else None):
-            alike = [row for row in copies if self.given[row] == label]
-            same_place = [row for row in alike if self.ids[row] == line.get("id")]
-            if same_place or len(alike) == 1:
-                return (same_place or alike)[0]
+        for column in ("given_label", "label") if action == "relabel" else ("given_label",):
+            alike = [row for row in copies if self.given[row].strip() == line.get(column, "").strip()]
+            if own in alike or len(alike) == 1:
+                return own if own in alike else alike[0]
             if alike:
                 raise InputError(
-                    f"Row {line.get('id')} of {path} has moved, and is one of {len(alike)} copies, so it is "
+                    f"Row {name} of {path} has moved, and is one of {len(alike)} copies, so it is "
                     "ambiguous. Use the data in the order that was audited, or give it an id column."
                 )
         return None
@@ -91,7 +94,7 @@ class Rows:
 
 def read_lines(path: Path, needs: Sequence[str]) -> list[dict[str, str]]:
     """The lines of a file that we wrote, with every cell as plain text."""
-    table = read_table(path).rename(columns=str.casefold)
+    table = read_table(path).rename(columns=lambda name: "_".join(name.casefold().split()))
     if missing := [name for name in needs if name not in table]:
         raise InputError(f"{path} has no column {some(missing)}. Is it the right file?")
     return [
@@ -110,10 +113,14 @@ def read_decisions(paths: Sequence[Path], rows: Rows, earlier: Decisions | None 
     for path in paths:
         lines, lost, matched = read_lines(path, ("id", "label")), [], 0
         for line in lines:
-            action = line.get("decision", "").strip().casefold() or "relabel"
+            action = _action(line) or "relabel"
             if action not in ACTIONS:
                 raise InputError(f"{path} has the decision {action!r} for row {line['id']}. Use {', '.join(ACTIONS)}.")
             if action == "relabel" and not line["label"]:
+                if _action(line):
+                    raise InputError(
+                        f"{path} relabels row {line['id']} and gives no label. Fill it in, or delete the line."
+                    )
                 continue
             if (row := rows.find(line, path)) is None:
                 lost += [] if action == "drop" else [line["id"]]  # An earlier cleaning took a dropped row away.
@@ -129,3 +136,7 @@ def read_decisions(paths: Sequence[Path], rows: Rows, earlier: Decisions | None 
                 f"{'cannot' if lost else 'can'} be found here. Name the data that was audited, or delete those lines."
             )
     return found
+
+
+def _action(line: dict[str, str]) -> str:
+    return line.get("decision", "").strip().casefold()

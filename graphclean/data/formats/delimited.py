@@ -2,6 +2,10 @@
 
 import codecs
 import glob
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +18,11 @@ from graphclean.errors import InputError
 
 MAX_TITLE_ROWS = 10
 OPTIONS = "header = false, all_varchar = true, sample_size = -1, comment = '', quote = '\"', escape = '\"'"
+
+# A quoted cell, a line ending, or the spaces of a line that holds nothing else.
+PIECES = re.compile(
+    rb'(?<![^,;\t|\r\n])(?P<cell> ?"[^"]*+(?:""[^"]*+)*+")|(?P<end>\r\n?|\n)|(?<![^\r\n]) ++(?![^\r\n])'
+)
 
 
 def read(path: Path) -> pd.DataFrame:
@@ -37,9 +46,9 @@ def rewrite(path: Path, target: Path, edits: Edits) -> None:
 
 
 def _grid(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
-    name = [glob.escape(str(path.resolve()))]
     try:
-        with duckdb.connect() as connection:
+        with _even_lines(path) as even, duckdb.connect() as connection:
+            name = [glob.escape(str(even.resolve()))]
             dialect = connection.execute(f"FROM sniff_csv(?, {OPTIONS})", name).df().iloc[0].to_dict()
             grid = connection.execute(f"FROM read_csv(?, {OPTIONS}, hive_partitioning = false)", name).df()
     except duckdb.Error as error:
@@ -53,8 +62,30 @@ def _grid(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     return grid, {str(key): value for key, value in dialect.items()}
 
 
+@contextmanager
+def _even_lines(path: Path) -> Iterator[Path]:
+    """The file or, as DuckDB needs, a copy with one kind of line ending and no line of spaces. Quoted cells stay."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / path.name
+        if _looks_uneven(path.read_bytes()):
+            copy.write_bytes(_evened(path.read_bytes().removeprefix(codecs.BOM_UTF8)))
+        yield copy if copy.exists() else path
+
+
+def _looks_uneven(content: bytes) -> bool:
+    """A quick test, which a quoted cell can also set off."""
+    returns, feeds = content.count(b"\r"), content.count(b"\n")
+    mixed = returns and feeds and not returns == feeds == content.count(b"\r\n")
+    return bool(mixed) or content.startswith(b" ") or b"\n " in content or b"\r " in content
+
+
+def _evened(content: bytes) -> bytes:
+    first = next((piece["end"] for piece in PIECES.finditer(content) if piece["end"]), b"")
+    return PIECES.sub(lambda piece: first if piece["end"] else piece["cell"] or b"", content)
+
+
 def _uneven(path: Path) -> InputError:
     return InputError(
-        f"The rows of {path} do not all have the same number of cells or the same line ending. Look for a missing "
-        "cell, a stray quote, a line of spaces or an unquoted separator, or save the file again from a spreadsheet."
+        f"The rows of {path} do not all have the same number of cells. Look for a missing cell, a stray quote or an "
+        "unquoted separator, or save the file again from a spreadsheet."
     )

@@ -4,13 +4,15 @@ import tomllib
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from graphclean.errors import InputError, some
 from graphclean.methods import create_method
 from graphclean.training.recipe import Recipe
 
 KEYS = ("method", "encoder", "fine_tune", "options", "training", "paper", "figures")
+KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a text in quotes"}
 
 
 def load_recipe(path: str | PathLike[str]) -> dict[str, Any]:
@@ -32,9 +34,31 @@ def load_recipe(path: str | PathLike[str]) -> dict[str, Any]:
             raise InputError(
                 f"{path} has the unknown settings {some(unknown)}. In that place it takes {', '.join(known)}."
             )
+    method = create_method(found.get("method", "dualgraph"), **options)
+    owners: list[tuple[dict[str, Any], Any]] = [(options, method), (training, Recipe)]
+    for table, owner in owners:
+        _check_kinds(path, table, {field.name: field.type for field in fields(owner)})
+    _check_kinds(path, found, {"encoder": str})
     return {
-        "method": create_method(found.get("method", "dualgraph"), **options),
+        "method": method,
         "encoder": found.get("encoder"),
         "fine_tune": found.get("fine_tune", False),
         "recipe": Recipe(**training),
     }
+
+
+def _check_kinds(path: str | PathLike[str], table: dict[str, Any], kinds: dict[str, Any]) -> None:
+    for name, value in table.items():
+        if need := _unmet(value, kinds.get(name)):
+            raise InputError(f"In {path}, {name} must be {need}, not {value!r}.")
+
+
+def _unmet(value: Any, kind: Any) -> str | None:
+    """What the annotation `kind` asks for, if `value` is not that. TOML has no `None`."""
+    if get_origin(kind) is UnionType:
+        needs = [_unmet(value, part) for part in get_args(kind) if part is not type(None)]
+        return needs[0] if all(needs) else None
+    if get_origin(kind) is tuple:
+        fits = isinstance(value, list) and not any(_unmet(item, get_args(kind)[0]) for item in value)
+        return None if fits else f"a list in brackets, with each item {KINDS.get(get_args(kind)[0])}"
+    return None if type(value) is kind or (type(value), kind) == (int, float) else KINDS.get(kind)

@@ -13,11 +13,13 @@ import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphclean import InputError, audit
+from graphclean import InputError, audit, load_recipe
 from graphclean.data import cleaning
+from graphclean.data.annotations import annotate
 from graphclean.data.cells import from_cell, to_cell, write_csv
 from graphclean.data.columns import Columns
 from graphclean.data.dataset import load_dataset
+from graphclean.data.decisions import Rows, read_decisions
 from graphclean.data.fingerprints import fingerprints
 from graphclean.data.images import open_image
 from tests.samples import blobs, run, sentences, shapes, wrong
@@ -358,3 +360,61 @@ def test_the_decisions_inside_an_audit_come_before_its_own_errors(tmp_path):
     run("clean", data, "--audit", tmp_path / "out", "--unreviewed", "drop", "--out", tmp_path / "c.parquet")
     changes = pd.read_csv(tmp_path / "c.changes.csv")[["id", "change", "decided_by"]].to_numpy().tolist()
     assert changes == [[3, "relabel", "person"], [4, "drop", "model"], [9, "drop", "person"]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'text,label\r\n5" disk,x\n"two\r\n  \nlines ""q""",y\r\n c,x\r',
+        b'text,label\r\n5" disk,x\r\n   \r\n"two\r\n  \nlines ""q""",y\r\n c,x\r\n ',
+        b'\xef\xbb\xbfMy data\r\n \n"text";label\n5" disk;x\n"two\r\n  \nlines ""q""";y\n  \n c;x\n',
+    ],
+    ids=["endings", "spaces", "both under a title"],
+)
+def test_mixed_line_endings_and_lines_of_spaces_change_no_cell(content, tmp_path):
+    (data := tmp_path / "a.csv").write_bytes(content)
+    texts = ['5" disk', 'two\r\n  \nlines "q"', " c"]
+    dataset = load_dataset(data, Columns())
+    assert (dataset.inputs.items, dataset.labels.tolist()) == (texts, ["x", "y", "x"])
+    run("clean", data, "--verified", decide(tmp_path / "d.csv", data, {2: "y"}), "--out", tmp_path / "b.csv")
+    cleaned = load_dataset(tmp_path / "b.csv", Columns())
+    assert (cleaned.inputs.items, cleaned.labels.tolist()) == (texts, ["x", "y", "y"])
+
+
+def test_decisions_are_read_as_people_type_them(tmp_path):
+    (tmp_path / "a.csv").write_text("id,text,label\n7,a b,x\n8,c d,y\n9,e f,y\n")
+    dataset = load_dataset(tmp_path / "a.csv", Columns())
+
+    def read(content):
+        (tmp_path / "d.csv").write_text(content)
+        return read_decisions([tmp_path / "d.csv"], Rows(dataset.inputs, dataset.labels)).labels
+
+    name = fingerprints(dataset.inputs)[1]
+    assert read(f"ID, Fingerprint, Given Label, Decision, Label\n1, {name}, y, Relabel, x\n") == {1: "x"}
+    assert read("label,id\ny,7.0\n,8\nx, 9\n") == {0: "y", 2: "x"}
+    with pytest.raises(InputError, match="row 8 and gives no label"):
+        read("id,decision,label\n7,keep,x\n8,relabel,\n")
+
+
+def test_a_file_of_decisions_costs_one_fingerprint_a_row(tmp_path, monkeypatch):
+    decisions, read = decide(tmp_path / "d.csv", save(tmp_path / "a.csv"), {0: "1"}), []
+    monkeypatch.setattr("graphclean.data.annotations.fingerprints", read.append)
+    data = annotate(TEXTS, LABELS, decisions)
+    assert (data.fingerprints, read) == (fingerprints(data.inputs), [])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("encoder = 5", "encoder must be a text"),
+        ('[training]\nvalidation = "0.1"', "validation must be a number"),
+        ("[training]\nepochs = 2.5", "epochs must be a whole number"),
+        ("[training]\nmilestones = 0.5", "milestones must be a list"),
+        ('[training]\nmilestones = ["0.5"]', "each item a number"),
+        ('method = "nnaqc"\n[options]\nalpha = "0.7"', "alpha must be a number"),
+    ],
+)
+def test_a_recipe_with_the_wrong_kind_of_value_is_refused(content, message, tmp_path):
+    (tmp_path / "a.toml").write_text(content)
+    with pytest.raises(InputError, match=message):
+        load_recipe(tmp_path / "a.toml")

@@ -32,6 +32,11 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def batch_factor(device: torch.device) -> int:
+    """How much larger than on a processor, whose caches set the limit, a batch for inference should be."""
+    return 16 if device.type == "cuda" else 1
+
+
 def draw_seed(random_state: int | np.random.RandomState | None) -> int:
     """The seed that scikit-learn's `random_state` stands for. `None` leaves the global generators alone too."""
     if isinstance(random_state, np.random.RandomState):

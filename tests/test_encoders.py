@@ -11,13 +11,13 @@ from PIL import Image
 from torch import nn
 from transformers import AutoModel, AutoTokenizer
 
-from graphclean import InputError, audit
+from graphclean import InputError, RobustClassifier, audit
 from graphclean.data.images import open_image
 from graphclean.data.inputs import read_inputs
-from graphclean.encoders.base import embed
+from graphclean.encoders.base import Reading, embed
 from graphclean.encoders.factory import DEFAULT_TEXT, create_encoder
 from graphclean.errors import Unreadable
-from tests.samples import run, sentences, shapes, wrong
+from tests.samples import blobs, run, sentences, shapes, wrong
 
 CPU = torch.device("cpu")
 SMALL_CNN = "timm/resnet18.a1_in1k"
@@ -109,6 +109,32 @@ def test_every_form_of_an_image_has_the_same_embedding(tmp_path):
     expected = embeddings(images, SMALL_CNN)
     for form in (paths, list(map(str, paths)), batch, list(batch), tensor, column, list(map(encoded, images))):
         assert torch.equal(embeddings(form, SMALL_CNN), expected)
+
+
+def test_the_fast_copy_embeds_images_as_the_model_does_and_leaves_it_as_it_was(monkeypatch):
+    monkeypatch.setattr("graphclean.encoders.base.fast_dtype", lambda device: torch.bfloat16)
+    monkeypatch.setattr("graphclean.hardware.fast_dtype", lambda device: torch.bfloat16)
+    images = shapes(1)[0]
+    encoder = create_encoder(None, read_inputs(images))[0].eval()
+    pixels = next(encoder.batches(images, Reading())).inputs
+    with torch.no_grad():
+        expected = encoder(pixels)
+        assert torch.cosine_similarity(embed(encoder, images, CPU)[0], expected).min() > 0.995
+        assert torch.equal(encoder(pixels), expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_matrix_is_neither_copied_nor_written_to(tmp_path):
+    x, y = blobs([40, 40])
+    x[1] = x[0]
+    np.save(tmp_path / "x.npy", x)
+    locked = np.load(tmp_path / "x.npy", mmap_mode="r")
+    assert embeddings(locked).data_ptr() == locked.ctypes.data
+    assert torch.equal(embeddings(x[::-1]), torch.tensor(x).flip(0))
+    for method in ("dualgraph", "cross-entropy"):
+        model = RobustClassifier(method).fit(x, y)
+        assert wrong(model.report_) == wrong(model.audit(x, y)) == []
+    np.testing.assert_array_equal(x, locked)
 
 
 def test_long_and_empty_texts_are_reported():

@@ -1,9 +1,11 @@
 """What an encoder is, and how a whole data set passes through one."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -11,8 +13,9 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from graphclean.encoders.cache import open_cache
+from graphclean.encoders.inference import bfloat16_copy
 from graphclean.errors import InputError, some
-from graphclean.hardware import fast_dtype, mixed_precision
+from graphclean.hardware import batch_factor, fast_dtype, mixed_precision
 from graphclean.training.examples import Examples
 
 SAVE_EVERY = 256
@@ -33,17 +36,19 @@ class Reading:
         unreadable: The reason, by row, for each example that has no embedding.
         content: A digest of each example, by row.
         notices: What the user should know.
+        counts: Notices that start with a number of rows, without that number.
         known: Whether the embedding of a digest is at hand already.
     """
 
     unreadable: dict[int, str] = field(default_factory=dict)
     content: dict[int, bytes] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
     known: Callable[[int, bytes], bool] = lambda row, digest: False
 
     def readable(self, rows: int) -> np.ndarray:
         """The positions of the rows that have an embedding."""
-        return np.setdiff1d(np.arange(rows), list(self.unreadable))
+        return np.delete(np.arange(rows), list(self.unreadable))
 
     def needs_embedding(self, row: int, content: bytes) -> bool:
         """Records a row's content, and says whether the encoder has to run on it."""
@@ -62,6 +67,14 @@ class Encoder(nn.Module):
 
     source: str | None = None
     scratch: dict[str, Any] | None = None
+
+    def as_they_are(self, items: Any) -> Tensor | None:
+        """`items`, if they are their own embeddings."""
+        return None
+
+    def is_transformer(self) -> bool:
+        """Whether it is built on a Hugging Face model, which is known to work with bfloat16 weights."""
+        return False
 
     def batches(self, items: Sequence[Any], reading: Reading) -> Iterator[Batch]:
         """Reads the `items` that `reading` needs into batches, in whatever order is fastest."""
@@ -86,62 +99,103 @@ class Encoder(nn.Module):
             digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
         return digest.hexdigest()
 
+    def fingerprint(self, device: torch.device) -> bytes:
+        """Keys the cache. Every call takes it, so a matrix counts by its first row and a checksum of each row."""
+        digest = hashlib.sha256(f"{self.source} {self!r} {fast_dtype(device)}".encode())
+        for tensor in self.state_dict().values():
+            parts = [tensor]
+            if tensor.ndim > 1 and tensor.dtype == torch.float32:
+                parts = [tensor[:1], tensor.flatten(1).view(torch.int32).sum(1, dtype=torch.int32)]
+            for part in parts:
+                digest.update(part.cpu().flatten().view(torch.uint8).numpy())
+        return digest.digest()[:16]
+
+
+_prepared = WeakKeyDictionary[Encoder, tuple[bytes, Encoder]]()
+"""Each named encoder's bfloat16 copy, under its fingerprint, so that predicting one row copies no weights."""
+
 
 @torch.no_grad()
 def embed(encoder: Encoder, items: Any, device: torch.device) -> tuple[Tensor, Reading]:
-    """Embeds each distinct example that is not in the cache. An unreadable one keeps its place, as a row of zeros."""
+    """Embeds each distinct example that is not in the cache. An unreadable one keeps its place, as a row of zeros.
+
+    The result may share its memory with `items`, so it must never be written to.
+    """
+    if (ready := encoder.as_they_are(items)) is not None:
+        return ready.to(device), Reading()
     rows = items.shape[0] if hasattr(items, "shape") else len(items)
-    reading, dtype, first = Reading(), fast_dtype(device), dict[bytes, int]()
-    embeddings = torch.empty(rows, 0)
-    fingerprint = None
-    if encoder.source and not encoder.scratch:
-        fingerprint = hashlib.sha256(
-            f"{encoder.source} {encoder!r} {dtype} {encoder.weights_digest()}".encode()
-        ).digest()[:16]
-    encoder.to(device).eval()
+    embeddings, reading = _embed(encoder.to(device).eval(), items, rows, device)
+    if not embeddings.numel():
+        raise InputError(
+            f"None of the {rows:,} rows can be read. The first: {next(iter(reading.unreadable.values()))}."
+        )
+    first = dict[bytes, int]()
+    copies = {row: first[digest] for row, digest in reading.content.items() if first.setdefault(digest, row) != row}
+    embeddings[list(copies)] = embeddings[list(copies.values())]
+    reading.notices[:0] = [f"{count:,} {what}" for what, count in reading.counts.items() if count]
+    return embeddings.to(device), reading
+
+
+def _embed(encoder: Encoder, items: Any, rows: int, device: torch.device) -> tuple[Tensor, Reading]:
+    """Fills in the first row of each content."""
+    reading, first, embeddings = Reading(), dict[bytes, int](), torch.empty(rows, 0)
+    fingerprint = encoder.fingerprint(device) if encoder.source and not encoder.scratch else None
+    waiting, outputs = list[int](), list[Tensor]()
 
     def store(where: list[int], vectors: Tensor) -> None:
         nonlocal embeddings
         if not embeddings.numel():
             embeddings = torch.zeros(rows, vectors.shape[1])
         embeddings[where] = vectors
-        progress.update(len(where))
 
     def known(row: int, digest: bytes) -> bool:
-        if first.setdefault(digest, row) != row:
-            progress.update()
-            return True
-        if vector := cache and cache.get(digest):
+        if first.setdefault(digest, row) == row:
+            if not (vector := cache and cache.get(digest)):
+                return False
             store([row], torch.frombuffer(bytearray(vector), dtype=torch.float32)[None])
-        return bool(vector)
+        progress.update()
+        return True
 
-    def save(unsaved: list[int]) -> None:
+    def collect() -> None:
+        """Only here does the host wait for a GPU's results."""
+        vectors = torch.cat(outputs).to("cpu", torch.float32)
+        if bad := [waiting[row] for row in (~vectors.isfinite().all(1)).nonzero()[:, 0]]:
+            raise InputError(f"The encoder gave NaN or infinity for the rows {some(bad)}. Try another encoder.")
+        store(waiting, vectors)
         if cache:
-            cache.put((reading.content[row], embeddings[row].numpy().tobytes()) for row in unsaved)
-        unsaved.clear()
+            cache.put(
+                (reading.content[row], vector.tobytes()) for row, vector in zip(waiting, vectors.numpy(), strict=True)
+            )
+        waiting.clear()
+        outputs.clear()
 
-    reading.known, unsaved = known, list[int]()
+    reading.known, ready = known, None
     with (
         tqdm(total=rows, desc="Embedding", unit=" rows", delay=2, disable=None) as progress,
         open_cache(fingerprint, reading.notices) as cache,
         mixed_precision(device, fixed_weights=True),
     ):
         for batch in encoder.batches(items, reading):
-            output = encoder(batch.inputs.to(device) if isinstance(batch.inputs, Tensor) else batch.inputs)
-            if bad := [batch.rows[row] for row in (~output.isfinite().all(1)).nonzero()[:, 0]]:
-                raise InputError(f"The encoder gave NaN or infinity for the rows {some(bad)}. Try another encoder.")
-            store(batch.rows, output.to("cpu", torch.float32))
-            unsaved += batch.rows
-            if len(unsaved) >= SAVE_EVERY:
-                save(unsaved)
-        save(unsaved)
-    if not embeddings.numel():
-        raise InputError(
-            f"None of the {rows:,} rows can be read. The first: {next(iter(reading.unreadable.values()))}."
-        )
-    copies = {row: first[digest] for row, digest in reading.content.items() if first[digest] != row}
-    embeddings[list(copies)] = embeddings[list(copies.values())]
-    return embeddings.to(device), reading
+            ready = _prepare(encoder, fingerprint, device) if ready is None else ready
+            inputs = batch.inputs.to(device, non_blocking=True) if isinstance(batch.inputs, Tensor) else batch.inputs
+            outputs.append(ready(inputs))
+            waiting += batch.rows
+            progress.update(len(batch.rows))
+            if len(waiting) >= SAVE_EVERY * batch_factor(device):
+                collect()
+        if waiting:
+            collect()
+    return embeddings, replace(reading, known=Reading.known)
+
+
+def _prepare(encoder: Encoder, fingerprint: bytes | None, device: torch.device) -> Encoder:
+    if fast_dtype(device) != torch.bfloat16 or not encoder.is_transformer():
+        return encoder
+    if fingerprint is None:
+        return bfloat16_copy(encoder)
+    if encoder not in _prepared or _prepared[encoder][0] != fingerprint + str(device).encode():
+        _prepared[encoder] = fingerprint + str(device).encode(), bfloat16_copy(encoder)
+    return _prepared[encoder][1]
 
 
 def pool(output: Any) -> Tensor:

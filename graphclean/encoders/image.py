@@ -12,11 +12,14 @@ from torch import Tensor, nn
 from graphclean.data.images import channels_last, open_image, value_range_of
 from graphclean.encoders.base import Batch, Encoder, Reading, pool
 from graphclean.errors import InputError, Unreadable
+from graphclean.hardware import batch_factor
 from graphclean.training.augment import augment_images
 from graphclean.training.examples import Examples
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 BATCH_PIXELS = 8 * 224 * 224
+GPU_SHARE = 0.25
+"""Training images stay on a GPU if they take less than this share of its free memory."""
 
 
 def decoded(items: Sequence[Any], reading: Reading, side: int | None = None) -> Iterator[tuple[int, Image.Image]]:
@@ -61,6 +64,9 @@ class ImageEncoder(Encoder):
         self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(std).view(-1, 1, 1))
 
+    def is_transformer(self) -> bool:
+        return isinstance(self.model, VisionTransformer) and self.model.has_class_token
+
     def pixels(self, items: Sequence[Any], reading: Reading) -> Iterator[tuple[int, Tensor]]:
         """Each readable row and its `[3, height, width]` bytes, decoded one at a time."""
         for row, image in decoded(items, reading, max(self.size)):
@@ -68,7 +74,7 @@ class ImageEncoder(Encoder):
             yield row, torch.from_numpy(np.array(resized)).permute(2, 0, 1)
 
     def batches(self, items: Sequence[Any], reading: Reading) -> Iterator[Batch]:
-        size = max(1, BATCH_PIXELS // (self.size[0] * self.size[1])) * (16 if self.mean.is_cuda else 1)
+        size = max(1, BATCH_PIXELS // (self.size[0] * self.size[1])) * batch_factor(self.mean.device)
         waiting: dict[int, Tensor] = {}
         for row, pixels in self.pixels(items, reading):
             if reading.needs_embedding(row, pixels.permute(1, 2, 0).numpy().tobytes()):
@@ -85,8 +91,10 @@ class ImageEncoder(Encoder):
             store = torch.from_numpy(np.memmap(file, np.uint8, "w+", shape=(len(items), 3, *self.size)))
         for row, pixels in self.pixels(items, Reading()):
             store[row] = pixels
+        if device.type == "cuda" and store.numel() < GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
+            store = store.to(device)
         return Examples(
-            lambda rows, kind: augment_images(store[rows.cpu()].to(device), kind).float(),
+            lambda rows, kind: augment_images(store[rows.to(store.device)].to(device), kind).float(),
             torch.arange(len(items), device=device),
         )
 

@@ -1,5 +1,6 @@
 """Matrices, which are their own embeddings unless they are sparse and wide."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,6 +31,13 @@ class MatrixEncoder(Encoder):
         if not sparse.issparse(matrix) or matrix.shape[1] <= SPARSE_WIDTH:
             return cls()
         return cls(torch.tensor(randomized_svd(matrix, SPARSE_WIDTH, n_iter=4, random_state=0)[2].T).contiguous())
+
+    def as_they_are(self, items: Any) -> Tensor | None:
+        if self.axes is not None or not isinstance(items, np.ndarray):
+            return None
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            return torch.from_numpy(np.ascontiguousarray(items, np.float32))
 
     def batches(self, items: Any, reading: Reading) -> Iterator[Batch]:
         for start in range(0, items.shape[0], CHUNK):

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphclean.encoders.base import Batch, Encoder, Reading, pool
+from graphclean.hardware import batch_factor
 from graphclean.training.examples import Examples
 
 BATCH_TOKENS = 2048
@@ -35,23 +36,32 @@ class TokenEncoder(Encoder):
         raise NotImplementedError
 
     def batches(self, items: Sequence[str], reading: Reading) -> Iterator[Batch]:
-        long = self.tokenize([text for text in items if len(text.encode()) > self.max_tokens - 4], self.max_tokens + 1)
-        if cut := sum(len(ids) > self.max_tokens for ids in long):
-            reading.notices.append(f"{cut:,} of the texts were cut at the encoder's limit of {self.max_tokens} tokens.")
         rows = wanted_texts(items, reading)
-        tokens = self.tokenize([items[row] for row in rows], self.max_tokens)
+        tokens = self._tokens(items, rows, reading)
+        size = BATCH_TOKENS * batch_factor(next(self.parameters()).device)
         # Sorting by length saves padding. Sorting ties by content keeps the batches free of the input's order.
         ordered, start = sorted(zip(tokens, rows, strict=True), key=lambda pair: (-len(pair[0]), pair[0])), 0
         while start < len(ordered):
-            chunk = ordered[start : start + max(1, BATCH_TOKENS // max(1, len(ordered[start][0])))]
+            chunk = ordered[start : start + max(1, size // max(1, len(ordered[start][0])))]
             start += len(chunk)
             yield Batch([row for _, row in chunk], pad([ids for ids, _ in chunk]))
+
+    def _tokens(self, texts: Sequence[str], rows: list[int], reading: Reading) -> list[list[int]]:
+        """The ids of `rows`. Texts that are cut get counted even if their embedding is known."""
+        long = [row for row in reading.content if len(texts[row].encode()) > self.max_tokens - 4]
+        tokens = zip(long, self.tokenize([texts[row] for row in long], self.max_tokens + 1), strict=True)
+        whole = {row: ids for row, ids in tokens if len(ids) <= self.max_tokens}
+        reading.counts[f"of the texts were cut at the encoder's limit of {self.max_tokens} tokens."] += len(long) - len(
+            whole
+        )
+        rest = iter(self.tokenize([texts[row] for row in rows if row not in whole], self.max_tokens))
+        return [whole[row] if row in whole else next(rest) for row in rows]
 
     def examples(self, items: Sequence[str], device: torch.device) -> Examples:
         tokens = self.tokenize(items, self.max_tokens)
         lengths = torch.tensor([len(ids) for ids in tokens], device=device)
         return Examples(
-            lambda rows, _: pad([tokens[row] for row in rows.tolist()]).to(device),
+            lambda rows, _: pad([tokens[row] for row in rows.tolist()]).to(device, non_blocking=True),
             torch.arange(len(items), device=device),
             lengths,
         )
@@ -81,6 +91,9 @@ class TextEncoder(TokenEncoder):
         self.max_tokens = max_tokens or min(
             tokenizer.model_max_length, positions if positions > 0 else MAX_TOKENS, MAX_TOKENS
         )
+
+    def is_transformer(self) -> bool:
+        return True
 
     def extra_repr(self) -> str:
         return f"layers={self.layers}, max_tokens={self.max_tokens}, vocabulary={len(self.tokenizer)}"

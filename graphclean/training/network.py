@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from graphclean.hardware import mixed_precision
+from graphclean.hardware import batch_factor, mixed_precision
 from graphclean.training.examples import Examples
 
 FEATURE_LENGTH = 5.0
@@ -64,7 +64,8 @@ class Network(nn.Module):
     @torch.no_grad()
     def outputs(self, examples: Examples) -> Output:
         """The output for every example, without augmentation or dropout."""
-        training, batches = self.training, examples.in_order(8192 if self.encoder is None else 64)
+        size = 8192 if self.encoder is None else 64 * min(4, batch_factor(self.centre.device))
+        training, batches = self.training, examples.in_order(size)
         self.eval()
         parts = [self(examples(rows)) for rows in batches]
         self.train(training)

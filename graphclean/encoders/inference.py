@@ -1,0 +1,56 @@
+"""Copies of transformers that only embed: bfloat16 weights, and no work that an embedding does not need."""
+
+import copy
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+Module = TypeVar("Module", bound=nn.Module)
+
+PLAIN_ATTENTION = ("bert", "dinov2", "vit")
+"""The architectures whose attention is nothing but `_attention`."""
+
+
+def bfloat16_copy(model: Module) -> Module:
+    """Autocast leaves the sums and norms between products in float32, and so converts twice in each layer.
+
+    Buffers and batch norms keep their precision, so the copy still runs under autocast.
+    """
+    lowered: dict[int, Any] = {
+        id(value): nn.Parameter(value.to(torch.bfloat16), requires_grad=False)
+        for layer in model.modules()
+        for value in layer.parameters(recurse=False)
+        if value.is_floating_point() and not hasattr(layer, "running_mean")
+    }
+    tokenizer = getattr(model, "tokenizer", None)
+    model = copy.deepcopy(model, lowered | {id(tokenizer): tokenizer})
+    transformer: Any = next((layer for layer in model.modules() if hasattr(layer, "set_attn_implementation")), None)
+    if transformer is not None and transformer.config.model_type in PLAIN_ATTENTION:
+        _streamline(transformer)
+    return model
+
+
+def _streamline(transformer: Any) -> None:
+    from transformers import AttentionInterface, AttentionMaskInterface
+
+    config = transformer.config
+    causal = getattr(config, "is_decoder", False)
+    if transformer.device.type == "cpu" and not causal:
+        AttentionInterface.register("graphclean", _attention)
+        AttentionMaskInterface.register("graphclean", AttentionMaskInterface()["sdpa"])
+        transformer.set_attn_implementation("graphclean")
+    if config.model_type == "dinov2":
+        # Only the class token is read, and after the last attention no other token reaches it.
+        transformer.encoder.layer[-1].mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+
+
+def _attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **_: Any
+) -> tuple[Tensor, None]:
+    """On a processor, two bfloat16 products are up to twice as fast as torch's fused attention."""
+    # The softmax ignores a shift of the keys, and smaller scores lose less to rounding.
+    scores = (query * scaling) @ (key.contiguous() - key.mean(2, keepdim=True)).mT
+    if mask is not None:
+        scores += torch.where(mask[:, :, :1], 0, -torch.inf).to(scores)
+    return (scores.softmax(-1) @ value).transpose(1, 2).contiguous(), None

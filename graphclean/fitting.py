@@ -20,10 +20,11 @@ from graphclean.encoders.base import Encoder, embed
 from graphclean.encoders.factory import EncoderChoice, create_encoder
 from graphclean.encoders.scratch import scratch_encoder
 from graphclean.errors import InputError
-from graphclean.graph.layout import NEIGHBOURS, Layout
+from graphclean.graph.layout import NEIGHBOURS, SPACE_ROWS, Layout
 from graphclean.graph.neighbours import nearest
 from graphclean.graph.space import Space
 from graphclean.hardware import draw_seed, seeded
+from graphclean.noise.columns import Columns
 from graphclean.noise.matrix import noise_matrix
 from graphclean.predictor import Predictor, Projection
 from graphclean.report.build import build_report
@@ -79,7 +80,8 @@ class Fit:
             )
             raise InputError(f"The rows that can be read hold fewer than two classes: {reason}.")
         outside = None if data.outside is None else self._tensor(data.outside)
-        self._ungrouped = Problem(y, list(data.labels.classes), certain, torch.arange(len(y), device=y.device), outside)
+        rows, listed = torch.arange(len(y), device=y.device), self._tensor(data.labels.codes)
+        self._ungrouped = Problem(y, list(data.labels.classes), certain, rows, outside, listed)
 
     @cached_property
     def layout(self) -> Layout:
@@ -103,14 +105,16 @@ class Fit:
         """The classifier, and the history of its training."""
         classes, kind = self.data.labels.classes, self.data.inputs.kind
         if self._reasons_once and (reasoner := self._reasoning[1]):
-            labelled = self.problem.y >= 0
-            matrix = noise_matrix(self._reasoning[0].posterior[labelled], self.problem.y[labelled]).float()
+            labelled, judgement = self.problem.y >= 0, self._reasoning[0]
+            columns = Columns(len(classes), judgement.kept)[labelled]
+            matrix = noise_matrix(judgement.posterior[labelled], self.problem.y[labelled], columns).float()
             with seeded(self.seed, self.device):
                 net = Network(None, reasoner.weights.shape[0], len(classes)).to(self.device)
-                net.standardise(reasoner.basis(reasoner.z), spread=0)
+                net.standardise(reasoner.basis(reasoner.z[:SPACE_ROWS]), spread=0)
             return Predictor(
                 kind, classes, self.encoder, Projection(self.layout.space, reasoner.basis), net, reasoner, matrix, 1.0
             ), []
+        self.embeddings = self.embeddings.clone()  # They may be the caller's own matrix, and the report comes later.
         method, _, history = self._trained
         matrix, scale = apparent_noise(method.outputs().logits, method.y)
         encoder, projection = (
@@ -133,7 +137,7 @@ class Fit:
                     notices += self.method_notices()
         if self.data.evaluation.any():
             held = self._tensor(np.where(self.data.evaluation & ~self.data.dropped, self.data.labels.codes, -1))
-            judgement = judge_evaluation_rows(judgement, self.problem.y, held)
+            judgement = judge_evaluation_rows(judgement, self.problem.y, held, self.problem.classes)
         return build_report(judgement, self.data, self.layout, self.reading, notices)
 
     def method_notices(self) -> list[str]:

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from graphclean.chunks import chunks
 from graphclean.data.annotations import Annotated
 from graphclean.data.inputs import Inputs, Kind
 from graphclean.dualgraph.heads import Basis
@@ -71,9 +72,11 @@ class Predictor:
         """`[rows, classes]`. No row's result depends on another's."""
         # In a fixed order, even the rounding does not depend on the order of the call.
         parts, (first, position) = [], distinct_rows(embeddings, embeddings.new_zeros(len(embeddings)))
-        for chunk in embeddings[first].split(8192):
-            features = self.projection(chunk) if self.projection else chunk
-            parts.append(self.net.head(self.net.standardised(features)) + self.graph_logits(chunk))
+        for rows in chunks(len(first), max(512, len(self.classes)), self.device):
+            chunk = embeddings[first[rows]]
+            parts.append(self.graph_logits(chunk))
+            if not self.reasoner or self.net.head.weight.any():
+                parts[-1] += self.net.head(self.net.standardised(self.projection(chunk) if self.projection else chunk))
         return torch.cat(parts)[position]
 
     def graph_logits(self, embeddings: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ from graphclean.training.checkpoint import nest, part, read_tensors, write_tenso
 from graphclean.training.method import Method
 from graphclean.training.network import Network
 
-FORMAT = 1
+FORMAT = 2
 MODEL_FILES = DETAILS, WEIGHTS = "model.json", "weights.safetensors"
 
 

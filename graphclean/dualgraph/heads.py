@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from graphclean.chunks import chunks
 from graphclean.graph.neighbours import nearest
 from graphclean.hardware import fast_dtype
 
@@ -84,30 +85,57 @@ class Heads:
         classes, likelihood = evidence.shape[1], evidence.exp()[:, None]
         # The features are near orthogonal, so this diagonal scaling takes L-BFGS most of the way to Newton's method.
         scale = (self.energy * 0.1 / classes + penalty).rsqrt()[:, None, None]
-        free = (start - centre) / scale
+        free, residual = (start - centre) / scale, self.features.new_empty(len(evidence), start[0].numel())
+        blocks = chunks(len(evidence), 4 * residual.shape[1], residual.device)  # Each stays in the processor's cache.
 
         @torch.no_grad()
         def objective() -> Tensor:
             weights = free * scale
-            p = self.logits(centre + weights).softmax(-1)
-            joint = p * likelihood
-            total = joint.sum(-1, keepdim=True)
-            residual = p.addcdiv_(joint, total, value=-1).mul_(self.trains).flatten(1).to(self.features.dtype)
+            flat, loss = (centre + weights).flatten(1).to(residual.dtype), penalty / 2 * weights.square().sum()
+            for rows in blocks:
+                p = (self.features[rows] @ flat).view(-1, *weights.shape[1:]).softmax(-1, torch.float32)
+                joint = p * likelihood[rows]
+                total = joint.sum(-1, keepdim=True)
+                residual[rows] = p.addcdiv_(joint, total, value=-1).mul_(self.trains[rows]).flatten(1)
+                loss -= (total.log() * self.trains[rows]).sum()
             free.grad = scale * ((self.transposed @ residual).float().view_as(weights) + penalty * weights)
-            return penalty / 2 * weights.square().sum() - (total.log() * self.trains).sum()
+            return loss
 
-        torch.optim.LBFGS([free], max_iter=STEPS, history_size=8, line_search_fn="strong_wolfe").step(objective)
+        torch.optim.LBFGS(
+            [free], max_iter=STEPS, max_eval=STEPS + 1, history_size=8, line_search_fn="strong_wolfe"
+        ).step(objective)
         return centre + free * scale
 
     def mixture(self, beliefs: Tensor) -> Tensor:
         """Gaussian mixtures with one shared covariance, fitted to `beliefs`. Their logits are linear too."""
         rows, width = self.z.shape
-        mass = beliefs.sum(0) + 1e-3
-        sums = (self.transposed[:width] @ beliefs.flatten(1).to(self.features.dtype)).float().view(width, *mass.shape)
-        means = (sums / (mass + 0.5)).permute(1, 0, 2)
-        within = (self.energy[:width].diag() - (means * mass[:, None]) @ means.mT) / rows
-        ridge = MIXTURE_SHRINKAGE * within.diagonal(0, 1, 2).mean(1) + 1e-2 * self.energy[:width].max() / rows + 1e-8
-        slopes = torch.linalg.solve(within + ridge[:, None, None] * torch.eye(width, device=mass.device), means)
-        weights = mass.new_zeros(len(self.energy), *mass.shape)
-        weights[:width], weights[-1] = slopes.permute(1, 0, 2), mass.log() - (means * slopes).sum(1) / 2
-        return weights - weights.mean(-1, keepdim=True)
+        sums = (self.transposed[:width] @ beliefs.flatten(1).to(self.features.dtype)).float()
+        return mixture_weights(
+            sums.view(width, *beliefs.shape[1:]), beliefs.sum(0), self.energy[:width], rows, len(self.energy)
+        )
+
+
+def mixture_weights(sums: Tensor, mass: Tensor, energy: Tensor, rows: int, features: int) -> Tensor:
+    """The heads of Gaussian mixtures over principal components.
+
+    Args:
+        sums: `[components, folds, classes]`, the rows summed under the beliefs.
+        mass: `[folds, classes]`, the beliefs summed.
+        energy: `[components]`, the rows' squares summed.
+        rows: How many rows there are.
+        features: The width of the basis.
+    """
+    width, mass = len(energy), mass + 1e-3
+    means = (sums / (mass + 0.5)).permute(1, 0, 2).contiguous()
+    ridge = MIXTURE_SHRINKAGE * (energy.sum() - (means.square() * mass[:, None]).sum((1, 2))) / width
+    total = (energy + ridge[:, None] + 1e-2 * energy.max() + 1e-8 * rows)[..., None]
+    weighted = means * mass[:, None]
+    if mass.shape[1] < width:  # The covariance is a diagonal less one term for each class: Woodbury's identity.
+        scaled = means / total
+        small = torch.eye(mass.shape[1], device=mass.device) - weighted.mT @ scaled
+        slopes = rows * torch.linalg.solve(small, scaled, left=False)
+    else:
+        slopes = rows * torch.linalg.solve(total[..., 0].diag_embed() - weighted @ means.mT, means)
+    weights = mass.new_zeros(features, *mass.shape)
+    weights[:width], weights[-1] = slopes.permute(1, 0, 2), mass.log() - (means * slopes).sum(1) / 2
+    return weights - weights.mean(-1, keepdim=True)

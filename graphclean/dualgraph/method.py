@@ -9,15 +9,18 @@ from graphclean.dualgraph.module import DualGraph, LayerFactory
 from graphclean.dualgraph.reasoner import Schedule, reason
 from graphclean.errors import InputError
 from graphclean.graph.layout import FOLDS, NEIGHBOURS
-from graphclean.graph.neighbours import Neighbours, nearest
+from graphclean.graph.neighbours import Neighbours
+from graphclean.graph.search import search
 from graphclean.graph.space import Space
 from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.sharpness import settle, settle_on_anchors
 from graphclean.training.method import Batch, Method, buffer
 from graphclean.training.network import mix, mixing_shares
 
-QUERY_SHARE = 4
-"""One row in this many of a training batch is a query."""
+GRAPH_EVERY = 8
+"""One batch in this many also trains through the graphs."""
+LONG_RUN = 60
+"""The epochs from scratch from which mixup pays."""
 
 
 class DualGraphMethod(Method):
@@ -38,8 +41,10 @@ class DualGraphMethod(Method):
         graph_steps: The training steps of each graph network when reasoning.
         reasonings: How many reasoning phases a trained encoder gets, at most one an epoch.
         warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.15 from scratch.
-        graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors.
-        mixup: α for mixing the rows that are not queries, with 0 for none. It slows learning, so it suits long runs.
+        graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors, in the
+            one batch in eight that has it.
+        mixup: α for mixing rows, with 0 for none. It slows learning, so the default is 1 for 60 or more epochs from
+            scratch, and otherwise 0.
     """
 
     name = "dualgraph"
@@ -52,11 +57,11 @@ class DualGraphMethod(Method):
     distribution_edge: LayerFactory | None = None
     supports: str = "neighbours"
     random_batch: int = 64
-    graph_steps: int = 40
-    reasonings: int = 8
+    graph_steps: int = 20
+    reasonings: int = 6
     warm_up: float | None = None
-    graph_weight: float = 0.3
-    mixup: float = 0.0
+    graph_weight: float = 1.0
+    mixup: float | None = None
 
     def make_net(self, in_channels: int, num_classes: int) -> DualGraph:
         """A new module with this method's settings."""
@@ -80,16 +85,20 @@ class DualGraphMethod(Method):
     def setup(self) -> None:
         rows, width, scratch = len(self.y), self.net.head.in_features, self.run.regime == "scratch"
         self.first = 0.15 * scratch if self.warm_up is None else self.warm_up
+        self.alpha = float(scratch and (self.run.recipe.epochs or 0) >= LONG_RUN) if self.mixup is None else self.mixup
         self.folds = min(FOLDS, len(self.run.problem.groups.unique()))
         self.graph = self.make_net(width, self.classes)
         supports = min(rows, self.schedule().random_batch or NEIGHBOURS)
         # What the last reasoning phase found. The bank of nodes is refreshed as rows pass through the encoder.
         self.centre, self.nodes = buffer(torch.zeros(width)), buffer(torch.zeros(rows, width))
         self.distance, self.near = buffer(torch.zeros(rows, supports)), buffer(torch.zeros(rows, supports).long())
-        self.beliefs, self.fold = buffer(torch.zeros(rows, self.folds, self.classes)), buffer(self.y * 0)
+        bank = rounds.Bank.of(self.nodes, torch.zeros(1, self.folds, self.classes))
+        self.beliefs, self.fold = buffer(bank.beliefs.repeat(rows, 1, 1)), buffer(self.y * 0)
+        self.belief_classes = None if bank.classes is None else buffer(bank.classes.repeat(rows, 1, 1))
         self.likelihood, self.targets = buffer(self.one_hot(self.y)), buffer(self.one_hot(self.y))
 
     def start_epoch(self) -> None:
+        self.steps = 0
         due = (self.first + (1 - self.first) * phase / self.reasonings for phase in range(self.reasonings))
         if self.folds > 1 and any(map(self.run.reaches, due)):
             self._reason()
@@ -97,7 +106,7 @@ class DualGraphMethod(Method):
     def _reason(self) -> None:
         features, problem = self.outputs().features, self.run.problem
         z = Space.fit(features)(features)
-        near = nearest(z, z, NEIGHBOURS, (problem.groups, problem.groups))
+        near = search(z, z, NEIGHBOURS, (problem.groups, problem.groups))
         schedule = self.schedule()._replace(steps=self.graph_steps // 4)
         found = reason(
             z,
@@ -109,25 +118,21 @@ class DualGraphMethod(Method):
         )
         self.centre = features.mean(0)
         self.nodes = F.normalize(features - self.centre)
-        (self.distance, self.near), self.fold, self.beliefs = (
-            found.queries.near,
-            found.queries.fold,
-            found.reasoner.beliefs,
-        )
+        (self.distance, self.near), self.fold = found.queries.near, found.queries.fold
+        self.beliefs, self.belief_classes = found.reasoner.beliefs, found.reasoner.belief_classes
         self.likelihood, self.targets = found.evidence.exp(), (found.logits + found.evidence).softmax(1)
 
     def loss(self, batch: Batch) -> Tensor:
-        if self.run.progress < self.first or self.folds < 2:
-            return super().loss(batch)
-        count, partner, own = -(-len(batch.y) // QUERY_SHARE), None, None
-        if self.mixup:
-            partner, own = torch.randperm(len(batch.y), device=batch.y.device), mixing_shares(self.mixup, batch.y)
-            own[:count] = 1
+        on_graph = self.run.progress >= self.first and self.folds > 1 and self.steps % GRAPH_EVERY == 0
+        rows, partner, own, self.steps = batch.rows, None, None, self.steps + 1
+        if self.alpha and not on_graph:
+            partner, own = torch.randperm(len(rows), device=rows.device), mixing_shares(self.alpha, rows)
         features, logits = self.net(batch.x, partner, own)
-        rows = batch.rows[:count]
-        nodes = F.normalize(features[:count] - self.centre)
-        queries = rounds.Queries(nodes, logits[:count], Neighbours(self.distance, self.near).of(rows), self.fold[rows])
-        graph_loss = rounds.run(self.graph, rounds.Bank(self.nodes, self.beliefs), queries, self.likelihood[rows]).loss
+        loss = F.cross_entropy(logits, mix(self.targets[rows], partner, own))
+        if not on_graph:
+            return loss
+        nodes, bank = F.normalize(features - self.centre), rounds.Bank(self.nodes, self.beliefs, self.belief_classes)
+        queries = rounds.Queries(nodes, logits, Neighbours(self.distance, self.near).of(rows), self.fold[rows])
+        graph_loss = rounds.run(self.graph, bank, queries, self.likelihood[rows]).loss / max(1, self.num_iterations)
         self.nodes[rows] = nodes.detach()
-        graph_loss = graph_loss / max(1, self.num_iterations)
-        return F.cross_entropy(logits, mix(self.targets[batch.rows], partner, own)) + self.graph_weight * graph_loss
+        return loss + self.graph_weight * graph_loss

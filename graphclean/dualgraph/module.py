@@ -112,6 +112,7 @@ class DualGraph(nn.Module):
         prior: Tensor | None = None,
         likelihood: Tensor | None = None,
         belief: Tensor | None = None,
+        belief_classes: Tensor | None = None,
         distance: Tensor | None = None,
     ) -> DualGraphOutput:
         """Refines the two graphs of one batch.
@@ -127,6 +128,7 @@ class DualGraph(nn.Module):
             likelihood: `[queries, classes]`, the probability of each query's label under each true class.
             belief: `[edges, classes]`, the support's class probabilities as that edge's query may see them. The
                 default is the head's prediction times the likelihood of the support's label.
+            belief_classes: `[edges, columns]`, the class of each column of a `belief` that keeps only a few.
             distance: `[edges]`, squared distances, when they come from a richer space than `x`.
         """
         if query_mask.dtype != torch.bool or not len(x) == len(y) == len(query_mask):
@@ -142,12 +144,14 @@ class DualGraph(nn.Module):
             kept = query_mask[edge_index[1]] & ~query_mask[edge_index[0]]
             if not kept.all():
                 edge_index = edge_index[:, kept]
-                belief, distance = (None if given is None else given[kept] for given in (belief, distance))
+                belief, belief_classes, distance = (
+                    None if given is None else given[kept] for given in (belief, belief_classes, distance)
+                )
             if belief is None:
                 belief = (self.head(x).detach().float() + self._evidence(y)).softmax(1)[edge_index[0]]
             if distance is None:
                 distance = (x[edge_index[0]] - x[edge_index[1]]).detach().float().square().sum(1)
-            instance, distribution = self._refine(x, query_mask, edge_index, prior, belief, distance)
+            instance, distribution = self._refine(x, query_mask, edge_index, prior, belief, belief_classes, distance)
 
         given = y[queries]
         labelled = given >= 0
@@ -170,27 +174,40 @@ class DualGraph(nn.Module):
         return torch.stack([supports[edges[0]], queries[edges[1]]])
 
     def _refine(
-        self, x: Tensor, query_mask: Tensor, edge_index: Tensor, prior: Tensor, belief: Tensor, distance: Tensor
+        self,
+        x: Tensor,
+        query_mask: Tensor,
+        edge_index: Tensor,
+        prior: Tensor,
+        belief: Tensor,
+        belief_classes: Tensor | None,
+        distance: Tensor,
     ) -> tuple[Tensor, Tensor]:
         count = len(prior)
         source, target = edge_index[0], (query_mask.cumsum(0) - 1)[edge_index[1]]
         star_index = torch.stack([source, target])
+        cells = None if belief_classes is None else (target[:, None] * self.num_classes + belief_classes).flatten()
 
         def per_query(values: Tensor) -> Tensor:
-            return scatter(values, target, dim_size=count, reduce="mean")[target]
+            return scatter(values, target, dim_size=count, reduce="mean").index_select(0, target)
 
         def normalised(log_edges: Tensor) -> Tensor:
             return softmax(log_edges, target, num_nodes=count)
 
         def predict(readout: nn.Module, log_edges: Tensor) -> Tensor:
-            return readout(prior, self.vote(star_index, belief, normalised(log_edges), count))
+            if cells is None:
+                return readout(prior, self.vote(star_index, belief, normalised(log_edges), count))
+            vote = scatter((normalised(log_edges)[:, None] * belief).flatten(), cells, dim_size=prior.numel())
+            return readout(prior, vote.view_as(prior))
 
         # Scaling within each star keeps a query's result free of the rest of the batch.
         closeness = per_query(distance) - distance
         closeness = closeness * (per_query(closeness.square()) + 1e-12).rsqrt()
         nodes = self.embed(x).float()
         support_nodes = nodes.index_select(0, source)
-        unit = (per_query((nodes[edge_index[1]] - support_nodes).detach().square().mean(1)) + 1e-8)[:, None]
+        unit = (per_query((nodes.index_select(0, edge_index[1]) - support_nodes).detach().square().mean(1)) + 1e-8)[
+            :, None
+        ]
         sure_j = belief.square().sum(1)
 
         instance_edges, distribution_edges = self.sharpness * closeness, torch.zeros_like(closeness)
@@ -198,7 +215,8 @@ class DualGraph(nn.Module):
         by_instance, by_distribution = [], []
         for layer in cast(list[Round], self.rounds):
             node = logits.softmax(1)
-            overlap, sure_i = (node.index_select(0, target) * belief).sum(1), node.square().sum(1)[target]
+            facing = node.index_select(0, target) if cells is None else node.flatten().index_select(0, cells)
+            overlap, sure_i = (facing.view_as(belief) * belief).sum(1), node.square().sum(1).index_select(0, target)
             pair = torch.stack([overlap, sure_i, sure_j, sure_i + sure_j - 2 * overlap, closeness], 1)
             distribution_edges = distribution_edges + F.logsigmoid(layer.distribution_edge(pair).view(-1).float())
             joint_edges = instance_edges + distribution_edges

@@ -18,6 +18,9 @@ MIN_GAIN = 3.0
 """Nats by which freer heads must win. With less, one wrong label could choose the heads that happen to explain it."""
 PASSES = 4
 VOTERS = 16
+LOOSE = 0.25
+"""The power of the labels' likelihood in the last mixtures, low enough that they follow the clusters."""
+LOOSE_PASSES = 10
 
 
 class Prior(NamedTuple):
@@ -43,6 +46,14 @@ def fit_prior(heads: Heads, given: GivenLabels, near: Neighbours, outside: list[
     shares, _ = blend(experts, evidence)
     evidence = given.refit(torch.tensordot(shares, torch.stack(experts), 1), evidence, 2)
     return Prior(shares[0] * logistic + shares[1] * mixture, shares[2:], evidence)
+
+
+def loose_mixture(heads: Heads, by_fold: Tensor, evidence: Tensor) -> Tensor:
+    """Mixtures that start from the logits `by_fold`, and then follow the clusters more than the labels."""
+    mixture = heads.mixture(heads.beliefs(by_fold, LOOSE * evidence))
+    for _ in range(LOOSE_PASSES - 1):
+        mixture = heads.mixture(heads.beliefs(heads.logits(mixture), LOOSE * evidence))
+    return mixture
 
 
 def _first_mixture(heads: Heads, given: GivenLabels, near: Neighbours, outside: list[Tensor]) -> tuple[Tensor, Tensor]:

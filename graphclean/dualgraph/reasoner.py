@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -10,16 +11,13 @@ from torch import Tensor
 from graphclean.dualgraph import rounds
 from graphclean.dualgraph.heads import Basis, Heads
 from graphclean.dualgraph.module import DualGraph
-from graphclean.dualgraph.prior import fit_prior
+from graphclean.dualgraph.prior import fit_prior, loose_mixture
 from graphclean.graph.layout import FOLDS, NEIGHBOURS, deal
 from graphclean.graph.neighbours import Neighbours, nearest, within_batches
 from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.sharpness import Sharpness, settle
 
 NODE_WIDTH = 32
-MIXTURE_PASSES = 10
-LOOSE = 0.25
-"""The power of the labels' likelihood in the last mixtures, low enough that they follow the clusters."""
 
 
 class Schedule(NamedTuple):
@@ -44,6 +42,7 @@ class Reasoner:
         nets: The graph networks, one for each half of the rows.
         sharpness: Joins the networks' logits with the mixtures'.
         random_batch: If set, a query's supports are this many random rows rather than its neighbours.
+        belief_classes: The class of each of the `beliefs`, if they keep only the likeliest few.
     """
 
     z: Tensor
@@ -55,18 +54,23 @@ class Reasoner:
     nets: list[DualGraph]
     sharpness: Sharpness
     random_batch: int | None
+    belief_classes: Tensor | None = None
 
     @torch.no_grad()
     def predict(self, z: Tensor, outside: Sequence[Tensor] = ()) -> Tensor:
         """The logits of new rows, as the mean over the folds. No row's result depends on another's."""
         # The training rows are in the order of a hash, so the first of them are a random batch.
-        features, near = self.basis(z), nearest(z, self.z[: self.random_batch], self.random_batch or NEIGHBOURS)
-        bank, by_fold = rounds.Bank(_nodes(self.z, self.z), self.beliefs), []
+        near = nearest(z, self.z[: self.random_batch], self.random_batch or NEIGHBOURS)
+        features, nodes, total = self.basis(z), instance_nodes(z, self.z), z.new_zeros(())
         for fold, weights in enumerate(self.weights.unbind(1)):
-            prior = features @ weights + _weighted(self.outside_weights, outside)
-            queries = rounds.Queries(_nodes(z, self.z), prior, near, torch.full_like(near.rows[:, 0], fold))
-            by_fold.append(rounds.score(self.nets[fold % len(self.nets)], bank, queries))
-        return self.sharpness(torch.stack(by_fold).mean(0), features @ self.mixture.mean(1))
+            prior = features @ weights + weighted(self.outside_weights, outside)
+            queries = rounds.Queries(nodes, prior, near, torch.full_like(near.rows[:, 0], fold))
+            total = total + rounds.score(self.nets[fold % len(self.nets)], self.bank, queries)
+        return self.sharpness(total / self.weights.shape[1], features @ self.mixture.mean(1))
+
+    @cached_property
+    def bank(self) -> rounds.Bank:
+        return rounds.Bank(instance_nodes(self.z, self.z), self.beliefs, self.belief_classes)
 
 
 class Reasoning(NamedTuple):
@@ -93,34 +97,39 @@ def reason(
     heads = Heads(basis(z), z.shape[1], fold)
     weights, outside_weights, evidence = fit_prior(heads, given, near, list(outside))
     by_fold = heads.logits(weights)
-    prior = heads.held_out(by_fold) + _weighted(outside_weights, outside)
-    bank = rounds.Bank(_nodes(z, z), (by_fold + evidence[:, None]).softmax(-1))
+    prior = heads.held_out(by_fold) + weighted(outside_weights, outside)
+    bank = rounds.Bank.of(instance_nodes(z, z), (by_fold + evidence[:, None]).softmax(-1))
     supports = within_batches(z, group, schedule.random_batch) if schedule.random_batch else near
     queries = rounds.Queries(bank.nodes, prior, supports, fold)
 
-    # Networks that scored the rows they trained on would look more accurate and find fewer errors.
-    half, logits, nets = deal(group, given.y, 2) == 0, torch.empty_like(prior), []
-    for trains in (half, ~half):
-        net = schedule.make_net(bank.nodes.shape[1], given.classes).to(z.device)
-        if net.rounds:
-            rounds.train(net, bank, queries[trains], evidence[trains].exp(), schedule.steps)
-        logits[~trains] = rounds.score(net, bank, queries[~trains])
-        nets.append(net)
-
-    for _ in range(MIXTURE_PASSES):
-        mixture = heads.mixture(heads.beliefs(by_fold, LOOSE * evidence))
-        by_fold = heads.logits(mixture)
-    sharpness, evidence = calibrate(logits, heads.held_out(by_fold), given, evidence, near)
+    half = deal(group, given.y, 2) == 0
+    nets = train_halves(schedule, bank, queries, evidence, half)
+    logits, mixture = rounds.score_halves(nets, bank, queries, half), loose_mixture(heads, by_fold, evidence)
+    clusters = heads.held_out(heads.logits(mixture))
+    sharpness, evidence = calibrate(logits, clusters, given, evidence, near)
     reasoner = Reasoner(
-        z, basis, weights, mixture, outside_weights, bank.beliefs, nets, sharpness, schedule.random_batch
+        z, basis, weights, mixture, outside_weights, bank.beliefs, nets, sharpness, schedule.random_batch, bank.classes
     )
-    return Reasoning(reasoner, sharpness(logits, heads.held_out(by_fold)), evidence, queries)
+    return Reasoning(reasoner, sharpness(logits, clusters), evidence, queries)
 
 
-def _weighted(weights: Tensor, logits: Sequence[Tensor]) -> Tensor | int:
+def train_halves(
+    schedule: Schedule, bank: rounds.Bank, queries: rounds.Queries, evidence: Tensor, half: Tensor
+) -> list[DualGraph]:
+    """A network for `half` of the queries and one for the rest. Scoring its own, each would find fewer errors."""
+    nets = []
+    for trains in (half, ~half):
+        nets.append(schedule.make_net(bank.nodes.shape[1], evidence.shape[1]).to(evidence.device))
+        if nets[-1].rounds and trains.any():
+            rounds.train(nets[-1], bank, queries[trains], evidence[trains].exp(), schedule.steps)
+    return nets
+
+
+def weighted(weights: Tensor, logits: Sequence[Tensor]) -> Tensor | int:
+    """The weighted sum of any sets of logits."""
     return sum(weight * part for weight, part in zip(weights, logits, strict=True))
 
 
-def _nodes(z: Tensor, training: Tensor) -> Tensor:
-    """Instance nodes: the widest principal components, scaled to unit variance on the training rows."""
+def instance_nodes(z: Tensor, training: Tensor) -> Tensor:
+    """The widest principal components, scaled to unit variance on the training rows."""
     return z[:, :NODE_WIDTH] / (training[:, :NODE_WIDTH].std() + 1e-8)

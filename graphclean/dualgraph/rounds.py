@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from graphclean.chunks import chunks
 from graphclean.dualgraph.module import DualGraph, DualGraphOutput
 from graphclean.graph.batch import stars
 from graphclean.graph.neighbours import Neighbours
 from graphclean.training.recipe import Recipe
 
-TRAINING_BATCH, SCORING_BATCH = 256, 512
+TRAINING_BATCH = 256
+BELIEVED = 6
+"""Among many classes, a support's belief keeps this many."""
 
 
 @dataclass
@@ -20,10 +23,20 @@ class Bank:
     Attributes:
         nodes: `[rows, width]`, their instance nodes.
         beliefs: `[rows, folds, classes]`, their posteriors as each fold's head sees them.
+        classes: The class of each of the `beliefs`, if they keep only the likeliest few.
     """
 
     nodes: Tensor
     beliefs: Tensor
+    classes: Tensor | None = None
+
+    @classmethod
+    def of(cls, nodes: Tensor, beliefs: Tensor) -> "Bank":
+        """A bank that keeps as much of the `beliefs` as is worth sending."""
+        if beliefs.shape[2] <= 3 * BELIEVED:
+            return cls(nodes, beliefs)
+        likeliest, classes = beliefs.topk(BELIEVED)
+        return cls(nodes, likeliest, classes.short())
 
 
 @dataclass
@@ -35,7 +48,7 @@ class Queries:
     near: Neighbours
     fold: Tensor
 
-    def __getitem__(self, rows: Tensor) -> "Queries":
+    def __getitem__(self, rows: Tensor | slice) -> "Queries":
         return Queries(self.nodes[rows], self.prior[rows], self.near.of(rows), self.fold[rows])
 
 
@@ -46,7 +59,7 @@ def run(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor | None 
     distinct, source = supports.unique(return_inverse=True)
     x = torch.cat([queries.nodes, bank.nodes[distinct]])
     rows = torch.arange(len(x), device=x.device)
-    belief = bank.beliefs.flatten(0, 1).index_select(0, supports * bank.beliefs.shape[1] + queries.fold[target])
+    view = supports * bank.beliefs.shape[1] + queries.fold[target]
     # The labels enter through `belief` and `likelihood` alone.
     return net(
         x,
@@ -55,7 +68,8 @@ def run(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor | None 
         torch.stack([source + count, target]),
         prior=queries.prior,
         likelihood=likelihood,
-        belief=belief,
+        belief=bank.beliefs.flatten(0, 1).index_select(0, view),
+        belief_classes=None if bank.classes is None else bank.classes.flatten(0, 1).index_select(0, view),
         distance=distance,
     )
 
@@ -84,5 +98,14 @@ def train(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor, step
 @torch.no_grad()
 def score(net: DualGraph, bank: Bank, queries: Queries) -> Tensor:
     """The last round's logits of every query."""
-    batches = torch.arange(len(queries.nodes), device=bank.nodes.device).split(SCORING_BATCH)
+    batches = chunks(len(queries.nodes), max(8192, 4 * queries.prior.shape[1]), bank.nodes.device)
     return torch.cat([run(net, bank, queries[rows]).logits[-1] for rows in batches])
+
+
+def score_halves(nets: list[DualGraph], bank: Bank, queries: Queries, half: Tensor) -> Tensor:
+    """Scores each query with the network that did not train on its half. The first trained on `half`."""
+    logits = torch.empty_like(queries.prior)
+    for net, rows in zip(nets, (~half, half), strict=True):
+        if rows.any():
+            logits[rows] = score(net, bank, queries[rows])
+    return logits

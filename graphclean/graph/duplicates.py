@@ -1,5 +1,6 @@
 """Exact copies, near-duplicates, and the groups of rows that must not vouch for each other."""
 
+import hashlib
 from collections.abc import Sequence
 
 import networkx as nx
@@ -25,12 +26,17 @@ def distinct_rows(x: Tensor, y: Tensor, texts: Sequence[str] | None = None) -> t
     Returns:
         The first row of each distinct content, and each row's position among those.
     """
-    frame = pd.DataFrame(x.cpu().numpy() + 0.0)
-    keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    digests = (
+        hashlib.sha256(row).digest()[:8]
+        for chunk in x.split(8192)
+        for row in (chunk + 0.0).contiguous().cpu().numpy()  # Adding zero turns -0.0 into 0.0.
+    )
+    keys = np.frombuffer(b"".join(digests), np.uint64)
     if texts is not None:
         keys = keys ^ pd.util.hash_array(np.array([" ".join(text.casefold().split()) for text in texts], dtype=object))
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     if x.shape[1] <= NARROW:
+        frame = pd.DataFrame(x.cpu().numpy() + 0.0)
         distinct = frame.iloc[first]
         collision = np.prod([(distinct[column].value_counts(normalize=True) ** 2).sum() for column in distinct])
         if collision * len(first) > CHANCE_COPIES:

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from graphclean.chunks import in_chunks
 from graphclean.graph.duplicates import components, distinct_rows, near_duplicate_pairs, share_wording
-from graphclean.graph.neighbours import Neighbours, nearest
+from graphclean.graph.neighbours import Neighbours
+from graphclean.graph.search import search
 from graphclean.graph.space import Space
 
 FOLDS = 5
 NEIGHBOURS = 24
+SPACE_ROWS = 100_000
 
 
 @dataclass
 class Layout:
-    """The rows as a graph. A node is a distinct row: exact copies share one.
+    """The rows as a graph. A node is a distinct row: exact copies share one. The labelled nodes come first.
 
     Attributes:
         space: Maps features to `z`.
@@ -40,9 +43,11 @@ class Layout:
     def of(cls, x: Tensor, y: Tensor, groups: Tensor, certain: Tensor, texts: Sequence[str] | None = None) -> "Layout":
         """Lays out features `x`. In `y` and `groups`, -1 means none. A `certain` label outvotes its copies'."""
         first, node = distinct_rows(x, y, texts)
-        space = Space.fit(x[first])
-        z, nodes = space(x[first]), torch.arange(len(first), device=x.device)
-        near = nearest(z, z, NEIGHBOURS, (nodes, nodes))
+        space, nodes = Space.fit(x[first[:: 1 + len(first) // SPACE_ROWS]]), torch.arange(len(first), device=x.device)
+        order = torch.ones_like(nodes).index_fill(0, node[y >= 0], 0).argsort(stable=True)
+        first, node = first[order], order.argsort()[node]
+        (z,) = in_chunks(lambda rows: (space(x[first[rows]]),), len(first), x.shape[1], x.device)
+        near = search(z, z, NEIGHBOURS, (nodes, nodes))
         # In a few dimensions, rows fall next to each other by chance.
         pairs = near_duplicate_pairs(near) if space.unit_length else nodes.new_empty(2, 0)
         if texts is not None:
@@ -62,14 +67,17 @@ class Layout:
             near,
         )
 
-    def supports_among(self, nodes: Tensor) -> Neighbours:
-        """For each of `nodes`, the nearest of them that are outside its group, as positions in `nodes`."""
-        position = torch.full_like(self.y, -1).index_put((nodes,), torch.arange(len(nodes), device=nodes.device))
-        k, group = min(NEIGHBOURS, len(nodes)), self.group[nodes]
-        distance, rows = self.near.distance[nodes, :k], position[self.near.rows[nodes, :k]]
-        again = ((rows < 0) | (group[rows] == group[:, None])).any(1)
-        distance[again], rows[again] = nearest(self.z[nodes[again]], self.z[nodes], k, (group[again], group))
-        return Neighbours(distance, rows)
+    def supports(self, count: int) -> Neighbours:
+        """For each of the first `count` nodes, the nearest of those that are outside its group."""
+        k, group, z = min(NEIGHBOURS, count), self.group[:count], self.z[:count]
+        distance, rows = self.near.distance[:count, :k], self.near.rows[:count, :k]
+        again = ((rows >= count) | (self.group[rows] == group[:, None])).any(1)
+        if not again.any():
+            return Neighbours(distance, rows)
+        if again.float().mean() > 0.5:
+            return search(z, z, k, (group, group))
+        found = search(z[again], z, k, (group[again], group))
+        return Neighbours(distance.index_put((again,), found.distance), rows.index_put((again,), found.rows))
 
     def duplicate_groups(self) -> Tensor:
         """`[rows]`: equal for rows that are copies or near-duplicates, and -1 for a row that has none."""

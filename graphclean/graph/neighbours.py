@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-CHUNK_ELEMENTS = 2**22
+from graphclean.chunks import chunks, largest
 
 
 class Neighbours(NamedTuple):
@@ -17,7 +17,7 @@ class Neighbours(NamedTuple):
     distance: Tensor
     rows: Tensor
 
-    def of(self, queries: Tensor) -> "Neighbours":
+    def of(self, queries: Tensor | slice) -> "Neighbours":
         """The neighbours of some of the queries."""
         return Neighbours(self.distance[queries], self.rows[queries])
 
@@ -36,15 +36,13 @@ def nearest(queries: Tensor, supports: Tensor, k: int, groups: tuple[Tensor, Ten
         k: Cut to the number of supports.
         groups: The queries' and the supports' group ids. A support is not allowed for a query of its own group.
     """
-    k, offset = min(k, len(supports)), supports.square().sum(1) / -2
+    k, offset = min(k, len(supports)), torch.linalg.vector_norm(supports, dim=1).square() / -2
     found = Neighbours(queries.new_empty(len(queries), k), queries.new_empty(len(queries), k, dtype=torch.long))
-    step = max(64, CHUNK_ELEMENTS // len(supports))
-    for start in range(0, len(queries), step):
-        rows = slice(start, start + step)
+    for rows in chunks(len(queries), len(supports), queries.device):
         closeness = torch.addmm(offset, queries[rows], supports.T)
         if groups is not None:
             closeness.masked_fill_(groups[0][rows, None] == groups[1], -torch.inf)
-        best, found.rows[rows] = closeness.topk(k)
+        best, found.rows[rows] = largest(closeness, k)
         found.distance[rows] = (queries[rows].square().sum(1, keepdim=True) - 2 * best).clamp_min(0)
     return found
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from graphclean.noise.matrix import label_log_likelihood
 
-SAMPLE = 8192
+SAMPLE, SAMPLE_CELLS = 8192, 400_000
 MAX_LIFT = 0.5
 
 
@@ -17,7 +17,7 @@ def blend(experts: list[Tensor], evidence: Tensor) -> tuple[Tensor, float]:
     Returns:
         The weights, and the mean loss through the noise matrix.
     """
-    rows = slice(None, None, 1 + len(evidence) // SAMPLE)
+    rows = slice(None, None, 1 + len(evidence) // min(SAMPLE, max(2000, SAMPLE_CELLS // evidence.shape[1])))
     stacked = torch.stack([logits - logits.mean(1, keepdim=True) for logits in experts])
     unit = stacked.flatten(1).std(1) + 1e-6
     sample, sample_evidence = stacked[:, rows] / unit[:, None, None], evidence[rows]
@@ -28,9 +28,10 @@ def blend(experts: list[Tensor], evidence: Tensor) -> tuple[Tensor, float]:
         weights = log_weights.clamp(-12, 6).exp()
         logits = (weights @ flat).view_as(sample_evidence).log_softmax(1)
         joint = logits + sample_evidence
+        posterior = joint.softmax(1)
         # A weak prior keeps the weights finite when the classes are separable.
-        log_weights.grad = weights * (flat @ (logits.exp() - joint.softmax(1)).flatten()) + 0.1 * log_weights
-        return 0.05 * log_weights.square().sum() - joint.logsumexp(1).sum()
+        log_weights.grad = weights * (flat @ (logits.exp() - posterior).flatten()) + 0.1 * log_weights
+        return 0.05 * log_weights.square().sum() - (joint.amax(1) - posterior.amax(1).log()).sum()
 
     search = torch.optim.LBFGS([log_weights], max_iter=15, tolerance_change=1e-2, line_search_fn="strong_wolfe")
     search.step(objective)

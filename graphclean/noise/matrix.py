@@ -6,8 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from graphclean.chunks import in_chunks
+from graphclean.noise.columns import Columns
+
 TINY = 1e-7
 CERTAIN = -40.0
+NEGLIGIBLE = 1e-4
 EARLY_ANCHORS = 0.15
 """The share of anchors for a network that is learning from scratch, whose own mistakes would count as noise."""
 RIVAL_SHARE = 0.9
@@ -15,15 +19,15 @@ RIVAL_SHARE = 0.9
 
 
 def confusion(belief: Tensor, y: Tensor) -> Tensor:
-    """The expected number of rows of each true class (down) with each given label (across)."""
-    classes = belief.shape[1]
-    return belief.new_zeros(classes, classes).index_add_(0, y, belief).T
+    """`Columns.confusion`, for a belief about every class."""
+    return Columns(belief.shape[1]).confusion(belief, y)
 
 
-def noise_matrix(belief: Tensor, y: Tensor) -> Tensor:
+def noise_matrix(belief: Tensor, y: Tensor, columns: Columns | None = None) -> Tensor:
     """T as the rows show it, given a belief about each row's true class. An empty class keeps its own label."""
-    counts = confusion(belief, y)
-    return F.normalize(counts + 1e-3 * torch.eye(len(counts), device=y.device), p=1)
+    counts = (columns or Columns(belief.shape[1])).confusion(belief, y)
+    counts.diagonal().add_(1e-3)
+    return counts.div_(counts.sum(1, keepdim=True))
 
 
 @dataclass
@@ -35,12 +39,26 @@ class GivenLabels:
         classes: The number of classes.
         certain: `[rows]`, true where a person has verified the label.
         earlier: `[classes, classes]`, counts of true against given classes from other rows, which join these rows'.
+        kept: The classes of the columns of beliefs and evidence, as in `Columns`.
     """
 
     y: Tensor
     classes: int
     certain: Tensor
     earlier: Tensor | float = 0.0
+    kept: Tensor | None = None
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.classes, self.kept)
+
+    def __getitem__(self, rows: slice) -> "GivenLabels":
+        return GivenLabels(self.y[rows], self.classes, self.certain[rows], self.earlier, self.columns[rows].kept)
+
+    def table(self, counts: Tensor) -> Tensor:
+        """`[classes, classes]`: the evidence of each label (down) under the T that `counts` show."""
+        y = torch.arange(self.classes, device=counts.device)
+        return GivenLabels(y, self.classes, y < 0, counts).evidence(counts.new_zeros(counts.shape))
 
     def evidence(self, belief: Tensor) -> Tensor:
         """`log T[:, y]` for each row, with T counted from the other rows.
@@ -51,22 +69,26 @@ class GivenLabels:
         Args:
             belief: `[rows, classes]`, each row's probabilities of its true class. A row of zeros is not counted.
         """
-        y, classes, belief = self.y, self.classes, belief * ~self.certain[:, None]
-        counts = confusion(belief, y) + self.earlier
+        y, classes, columns, belief = self.y, self.classes, self.columns, belief * ~self.certain[:, None]
+        counts = columns.confusion(belief, y).add_(self.earlier)
         right, total = counts.diag(), counts.sum(1)
         wrong = (total - right).clamp_min(0)
         rate = ((wrong.sum() + 0.25) / (total.sum() + 1)).clamp(1e-5, 0.98 - 1 / classes)
-        rate_strength = _prior_strength(torch.stack([wrong, right], 1), torch.stack([rate, 1 - rate]))
-        others = counts[~torch.eye(classes, dtype=torch.bool, device=y.device)].view(classes, -1)
-        spread_strength = _prior_strength(others, others.new_tensor(1 / (classes - 1)).expand(classes - 1))
+        rate_strength = _prior_strength(torch.stack([wrong, right], 1), torch.stack([rate, 1 - rate]), total)
+        seen = counts.fill_diagonal_(0) > NEGLIGIBLE
+        spread_strength = _prior_strength(counts[seen], counts.new_tensor(1 / (classes - 1)), (counts * seen).sum(1))
 
-        own = F.one_hot(y, classes).bool()
-        keep = (right - belief * own).clamp_min(0) + rate_strength * (1 - rate)
-        keep = keep / ((total - belief).clamp_min(0) + rate_strength)
-        share = (counts.T[y] - belief).clamp_min(0) + spread_strength / (classes - 1)
-        share = share / ((wrong - belief).clamp_min(0) + spread_strength)
-        likelihood = torch.where(own, keep, torch.minimum((1 - keep) * share, RIVAL_SHARE * keep))
-        return torch.where(self.certain[:, None], CERTAIN * ~own, likelihood.clamp_min(TINY).log())
+        def work(rows: slice) -> tuple[Tensor]:
+            mine, here = belief[rows], columns[rows]
+            own = here.marks(y[rows])
+            keep = (here.spread(right) - mine * own).clamp_min_(0).add_(rate_strength * (1 - rate))
+            keep /= (here.spread(total) - mine).clamp_min_(0).add_(rate_strength)
+            share = here.rows_of(counts.T, y[rows]).sub_(mine).clamp_min_(0).add_(spread_strength / (classes - 1))
+            share /= (here.spread(wrong) - mine).clamp_min_(0).add_(spread_strength)
+            likelihood = torch.where(own, keep, torch.minimum(share.mul_(1 - keep), RIVAL_SHARE * keep))
+            return (torch.where(self.certain[rows, None], CERTAIN * ~own, likelihood.clamp_min_(TINY).log_()),)
+
+        return in_chunks(work, len(y), 8 * belief.shape[1], y.device)[0]
 
     def refit(self, logits: Tensor, evidence: Tensor, steps: int) -> Tensor:
         """Fits T to fixed predictions by expectation-maximisation, starting from `evidence`."""
@@ -110,14 +132,13 @@ def label_log_likelihood(logits: Tensor, evidence: Tensor) -> Tensor:
     return (logits.log_softmax(-1) + evidence).logsumexp(-1)
 
 
-def _prior_strength(counts: Tensor, mean: Tensor) -> Tensor:
-    """The strength of the Dirichlet prior around `mean` under which the rows of `counts` are likeliest."""
+def _prior_strength(counts: Tensor, mean: Tensor, totals: Tensor) -> Tensor:
+    """The strength of the Dirichlet prior around `mean` under which rows of `counts`, with `totals`, are likeliest."""
     strengths = torch.logspace(-1, 4, 16, dtype=torch.double, device=counts.device)
-    n, scores = counts.double(), []
-    for strength in strengths:
-        prior = strength * mean
-        scores.append(
-            ((prior + n).lgamma() - prior.lgamma()).sum() - ((strength + n.sum(1)).lgamma() - strength.lgamma()).sum()
-        )
+    prior = mean[..., None] * strengths
+    cells = sum(
+        ((prior + part[..., None]).lgamma() - prior.lgamma()).flatten(0, -2).sum(0) for part in counts.split(2**16)
+    )
+    scores = cells - ((strengths + totals[:, None]).lgamma() - strengths.lgamma()).sum(0)
     # Pooling is the default: a weaker prior must earn its place.
-    return strengths[(torch.stack(scores) + 0.2 * strengths.log()).argmax()].float()
+    return strengths.index_select(0, (scores + 0.2 * strengths.log()).argmax())[0].float()

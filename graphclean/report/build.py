@@ -5,17 +5,19 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 import torch
-import torch.nn.functional as F
+from scipy import sparse
 from torch import Tensor
 
+from graphclean.chunks import in_chunks
 from graphclean.data.annotations import Annotated
 from graphclean.encoders.base import Reading
 from graphclean.graph.layout import Layout
 from graphclean.graph.outliers import outlier_scores
+from graphclean.noise.columns import Columns
 from graphclean.noise.matrix import GivenLabels, noise_matrix
 from graphclean.noise.verification import recalibrate
 from graphclean.report.exhibits import MAP_ROWS, MAP_WIDTH, VOTERS, Exhibits, InputPreview
-from graphclean.report.report import Report
+from graphclean.report.report import Report, sparse_frame
 from graphclean.training.problem import Judgement
 
 
@@ -24,10 +26,12 @@ def build_report(judgement: Judgement, data: Annotated, layout: Layout, reading:
     labels, index = data.labels, data.inputs.index
     rows = reading.readable(len(index))
     y = torch.as_tensor(np.where(data.dropped, -1, labels.codes)[rows])
-    verified, logits = torch.as_tensor(labels.verified[rows]), judgement.logits.cpu().double()
-    posterior, interval = _with_verified(judgement, y, verified)
-    labelled, certain, predicted = y >= 0, verified >= 0, logits.argmax(1)
-    others = _without_label(posterior, y)
+    verified, logits = torch.as_tensor(labels.verified[rows]), judgement.logits.cpu()
+    columns = Columns(len(labels.classes), judgement.kept).cpu()
+    posterior, interval = _with_verified(judgement, columns, y, verified)
+    labelled, certain, predicted = y >= 0, verified >= 0, columns.best(logits)
+    matrix = noise_matrix(posterior * labelled[:, None], y.clamp_min(0), columns).numpy()
+    others = posterior.masked_fill_(columns.marks(y), 0)
     # Summing the other classes keeps small probabilities apart, where one minus the label's would round to zero.
     error = torch.where(labelled, others.sum(1).clamp(0, 1), torch.nan)
     wrong, review = error > 0.5, (predicted != y) & labelled
@@ -35,7 +39,8 @@ def build_report(judgement: Judgement, data: Annotated, layout: Layout, reading:
     status = np.select(
         [~labelled.numpy(), wrong.numpy(), (review & ~certain).numpy()], ["unlabelled", "wrong", "review"], "ok"
     )
-    suggested = torch.where(wrong, others.argmax(1), torch.where(labelled, y, posterior.argmax(1)))
+    suggested = torch.where(wrong | ~labelled, columns.best(others), y)
+    del posterior, others
     node_class = predicted.new_zeros(len(layout.z)).index_put((layout.node.cpu(),), predicted).to(layout.z.device)
     readable = {
         "suggested_label": labels.classes[suggested.numpy()].astype(object),
@@ -59,11 +64,10 @@ def build_report(judgement: Judgement, data: Annotated, layout: Layout, reading:
     if data.splits is not None:
         table["split"] = typed(data.splits)
 
-    matrix = noise_matrix(posterior[labelled], y[labelled]).numpy()
     return Report(
         table.astype({"status": str, "note": str}).set_axis(index),
-        pd.DataFrame(logits.softmax(1).numpy(), rows, labels.classes).reindex(range(len(index))).set_axis(index),
-        pd.DataFrame(matrix, labels.classes.rename("true"), labels.classes.rename("given")),
+        _probabilities(logits.softmax(1, torch.double), columns, rows, index, labels.classes),
+        pd.DataFrame(matrix, labels.classes.rename("true"), labels.classes.rename("given"), copy=False),
         float(error.nanmean()),
         interval,
         [*labels.notices, *notices, *reading.notices, *_row_notices(table, data.evaluation), *judgement.notices],
@@ -77,24 +81,35 @@ def typed(values: Iterable[object]) -> pd.Series:
     return column.where(column.notna(), None) if column.hasnans else column.infer_objects()
 
 
-def _without_label(posterior: Tensor, y: Tensor) -> Tensor:
-    return posterior.scatter(1, y.clamp_min(0)[:, None], 0)
+def _probabilities(
+    values: Tensor, columns: Columns, rows: np.ndarray, index: pd.Index, classes: pd.Index
+) -> pd.DataFrame:
+    """A frame over all of `index`, from the `values` of `rows`. It is sparse if each row keeps only a few classes."""
+    if columns.kept is None:
+        return pd.DataFrame(values.numpy(), rows, classes, copy=False).reindex(range(len(index))).set_axis(index)
+    cells = np.repeat(rows.astype(np.int32), values.shape[1]), columns.kept.int().numpy().ravel()
+    return sparse_frame(
+        sparse.coo_array((values.float().numpy().ravel(), cells), (len(index), len(classes))), index, classes
+    )
 
 
-def _with_verified(judgement: Judgement, y: Tensor, verified: Tensor) -> tuple[Tensor, tuple[float, float] | None]:
+def _with_verified(
+    judgement: Judgement, columns: Columns, y: Tensor, verified: Tensor
+) -> tuple[Tensor, tuple[float, float] | None]:
     """The posterior once verified rows are certain and have recalibrated the rest, and the noise rate's interval."""
-    posterior, certain, classes = judgement.posterior.cpu().clone(), verified >= 0, judgement.posterior.shape[1]
-    interval = None
+    posterior, certain, interval = judgement.posterior.to("cpu", copy=True), verified >= 0, None
     if (checked := certain[y >= 0]).any() and judgement.informative:
-        given, belief = y[y >= 0], posterior[y >= 0]
-        evidence = GivenLabels(given, classes, given < 0).evidence((belief * ~checked[:, None]).float())
-        belief[checked] = (judgement.logits.cpu()[y >= 0] + evidence)[checked].double().softmax(1)
-        others = _without_label(belief + 1e-300, given)
-        error, interval = recalibrate(others.sum(1), given, checked, verified[y >= 0] != given)
-        posterior[y >= 0] = torch.lerp(
-            F.one_hot(given, classes).double(), others / others.sum(1, keepdim=True), error[:, None]
+        belief, given = (
+            posterior[y >= 0],
+            GivenLabels(y[y >= 0], columns.classes, y[y >= 0] < 0, kept=columns[y >= 0].kept),
         )
-    posterior[certain] = F.one_hot(verified[certain], classes).double()
+        evidence, own = given.evidence((belief * ~checked[:, None]).float()), given.columns.marks(given.y)
+        belief[checked] = (judgement.logits.cpu()[y >= 0] + evidence)[checked].double().softmax(1)
+        others = belief.add_(1e-300).masked_fill_(own, 0)
+        error, interval = recalibrate(others.sum(1), given.y, checked, verified[y >= 0] != given.y)
+        others *= (error / others.sum(1))[:, None]
+        posterior[y >= 0] = torch.where(own, 1 - error[:, None], others)
+    posterior[certain] = columns[certain].marks(verified[certain]).double()
     return posterior, interval
 
 
@@ -122,16 +137,22 @@ def _row_notices(table: pd.DataFrame, evaluation: np.ndarray) -> list[str]:
 
 
 def _exhibits(data: Annotated, layout: Layout, rows: np.ndarray) -> Exhibits:
-    node, near, nodes = layout.node.cpu().numpy(), layout.near.rows.cpu().numpy(), len(layout.z)
+    node, nodes = layout.node.cpu().numpy(), len(layout.z)
     # A node is shown by a training row that bears its label, if it has one.
     order = np.argsort((data.training_codes()[rows] == layout.y.cpu().numpy()[node]), kind="stable")
     row_of = np.empty(nodes, dtype=np.int64)
     row_of[node[order]] = rows[order]
     supports = (layout.y >= 0) | (layout.y < 0).all()
-    votes = (supports[layout.near.rows] & (layout.group[layout.near.rows] != layout.group[:, None])).cpu().numpy()
-    first = np.argsort(~votes, axis=1, kind="stable")[:, :VOTERS]
+    shown = torch.as_tensor(row_of, device=layout.z.device)
+
+    def voters(nodes: slice) -> tuple[Tensor]:
+        near = layout.near.rows[nodes]
+        votes = supports[near] & (layout.group[near] != layout.group[nodes, None])
+        return (shown[near].where(votes, -1).gather(1, (~votes).byte().argsort(stable=True)[:, :VOTERS]),)
+
+    (first,) = in_chunks(voters, nodes, 256, layout.z.device)
     neighbours = np.full((len(data.inputs.index), VOTERS), -1)
-    neighbours[rows, : first.shape[1]] = np.take_along_axis(np.where(votes, row_of[near], -1), first, 1)[node]
+    neighbours[rows, : first.shape[1]] = first.cpu().numpy()[node]
     # Nodes are in the order of a hash, so the first of them are a random sample.
     points = layout.z[:MAP_ROWS, :MAP_WIDTH].cpu().numpy().copy()
     return Exhibits(

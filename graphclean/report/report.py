@@ -10,11 +10,17 @@ import pandas as pd
 
 if TYPE_CHECKING:
     import networkx as nx
+    from scipy import sparse
 
     from graphclean.report.exhibits import Exhibits
 
 STATUSES = ("wrong", "review", "ok", "unlabelled", "unreadable", "dropped")
 GOLDEN = (5**0.5 - 1) / 2
+
+
+def sparse_frame(matrix: "sparse.sparray", index: pd.Index, classes: pd.Index) -> pd.DataFrame:
+    """`matrix` as a sparse frame. What it does not store is zero, where pandas would make it NaN."""
+    return pd.DataFrame.sparse.from_spmatrix(matrix, index, classes).fillna(0)
 
 
 @dataclass(repr=False, eq=False)
@@ -24,6 +30,7 @@ class Report:
     Attributes:
         table: One row an example, in the input's order. `docs/python.md` describes the columns.
         probabilities: Held-out class probabilities, from each row's features alone. The columns are the classes.
+            For a large set with many classes the frame is sparse, and holds each row's label and likeliest classes.
         noise_matrix: The estimated share of each true class (down) that was given each label (across).
         noise_rate: The estimated share of wrong labels. Errors that annotators make alike on similar examples look
             like the truth, so this is a lower estimate until rows are verified.
@@ -39,6 +46,13 @@ class Report:
     noise_interval: tuple[float, float] | None
     notices: list[str]
     exhibits: "Exhibits"
+
+    def probability_matrix(self) -> "np.ndarray | sparse.csr_array":
+        """`probabilities` as an array, which is sparse if they are."""
+        from scipy import sparse
+
+        frame = self.probabilities
+        return sparse.csr_array(frame.sparse.to_coo()) if hasattr(frame, "sparse") else frame.to_numpy()
 
     def ranking(self) -> np.ndarray:
         """The positions of the unverified `wrong` and `review` rows, likeliest error first."""

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
+from scipy import sparse
 
 from graphclean.errors import InputError
 from graphclean.files import new_folder, plain_json, read_versioned
 from graphclean.report.exhibits import Exhibits, StoredPreview
 from graphclean.report.page import shown_rows
-from graphclean.report.report import Report
+from graphclean.report.report import Report, sparse_frame
 
-FORMAT = 1
+FORMAT = 2
+SPARSE_PARTS = ("data", "indices", "indptr")
 FILES = DETAILS, ARRAYS = "report.json", "arrays.safetensors"
 
 
@@ -36,7 +38,10 @@ def save_report(report: Report, folder: Path) -> None:
         "previews": vars(previews),
     }
     arrays = {name: getattr(exhibits, name) for name in ("neighbours", "map_rows", "map_points")}
-    arrays |= {"probabilities": report.probabilities, "noise_matrix": report.noise_matrix}
+    arrays["noise_matrix"], matrix = report.noise_matrix, report.probability_matrix()
+    arrays |= (
+        {name: getattr(matrix, name) for name in SPARSE_PARTS} if sparse.issparse(matrix) else {"probabilities": matrix}
+    )
     with new_folder(folder, FILES) as draft:
         (draft / DETAILS).write_text(json.dumps(details, default=plain_json), encoding="utf-8")
         (draft / ARRAYS).write_bytes(save({name: np.ascontiguousarray(values) for name, values in arrays.items()}))
@@ -51,9 +56,14 @@ def load_report(folder: Path) -> Report:
         raise InputError(f"{folder / ARRAYS} is missing or damaged: {error}") from error
     levels = [pd.Index(_unpack(level)) for level in details["index"]]
     index, classes = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels), pd.Index(details["classes"])
+    if "probabilities" in arrays:
+        probabilities = pd.DataFrame(arrays.pop("probabilities"), index, classes)
+    else:
+        matrix = sparse.csr_array(tuple(map(arrays.pop, SPARSE_PARTS)), (len(index), len(classes)))
+        probabilities = sparse_frame(matrix, index, classes)
     return Report(
         pd.concat([_unpack(column) for column in details["table"]], axis=1).set_axis(index),
-        pd.DataFrame(arrays.pop("probabilities"), index, classes),
+        probabilities,
         pd.DataFrame(arrays.pop("noise_matrix"), classes.rename("true"), classes.rename("given")),
         details["noise_rate"],
         details["noise_interval"] and tuple(details["noise_interval"]),

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphclean.noise.calibration import blend
+from graphclean.noise.columns import Columns
 from graphclean.noise.matrix import GivenLabels, anchor_belief, noise_matrix
 from graphclean.noise.safeguards import informative
 from graphclean.training.problem import Judgement, Problem, undecided
@@ -38,29 +38,34 @@ def apparent_noise(logits: Tensor, y: Tensor) -> tuple[Tensor, float]:
     return noise_matrix(anchor_belief(logits), y), float(blend([logits], evidence)[0])
 
 
-def judge_new_rows(logits: Tensor, y: Tensor, matrix: Tensor, calibrated: bool) -> Judgement:
+def judge_new_rows(
+    logits: Tensor, y: Tensor, matrix: Tensor, calibrated: bool, kept: Tensor | None = None
+) -> Judgement:
     """Judges rows that no training saw. T starts at `matrix`, and moves towards what these rows show.
 
     Logits that were not `calibrated` on held-out rows are calibrated on these, if they are enough.
     """
     labelled, evidence = y >= 0, torch.zeros_like(logits)
-    given = GivenLabels(y[labelled], len(matrix), y[labelled] < 0, matrix * PRIOR_ROWS / len(matrix))
+    earlier, columns = matrix * PRIOR_ROWS / len(matrix), Columns(len(matrix), kept)
+    given = GivenLabels(y[labelled], len(matrix), y[labelled] < 0, earlier, columns[labelled].kept)
     if not calibrated and len(given.y) >= max(PRIOR_ROWS, 5 * len(matrix)):
         evidence[labelled] = given.from_anchors(logits[labelled])
         logits = logits * blend([logits[labelled]], evidence[labelled])[0]
     elif len(given.y):
         evidence[labelled] = given.refit(logits[labelled], given.evidence(evidence[labelled]), 15)
-    return Judgement(logits, (logits + evidence).double().softmax(1))
+    return Judgement(logits, (logits + evidence).double().softmax(1), kept=kept)
 
 
-def judge_evaluation_rows(judgement: Judgement, trained_on: Tensor, held: Tensor) -> Judgement:
+def judge_evaluation_rows(judgement: Judgement, trained_on: Tensor, held: Tensor, classes: int) -> Judgement:
     """Adds the labels `held`, which are -1 for training rows, to a judgement that treated their rows as unlabelled.
 
     A class that training never saw cannot be judged, so its labels stand.
     """
-    classes, rows, training = judgement.logits.shape[1], held >= 0, trained_on >= 0
-    matrix = noise_matrix(judgement.posterior[training], trained_on[training]).float()
+    columns, rows, training = Columns(classes, judgement.kept), held >= 0, trained_on >= 0
+    matrix = noise_matrix(judgement.posterior[training], trained_on[training], columns[training]).float()
     judged = rows & torch.isin(held, trained_on) & judgement.informative
-    posterior = judgement.posterior.index_put((rows,), F.one_hot(held[rows], classes).double())
-    posterior[judged] = judge_new_rows(judgement.logits[judged], held[judged], matrix, calibrated=True).posterior
+    posterior = judgement.posterior.index_put((rows,), columns[rows].marks(held[rows]).double())
+    posterior[judged] = judge_new_rows(
+        judgement.logits[judged], held[judged], matrix, True, columns[judged].kept
+    ).posterior
     return replace(judgement, posterior=posterior)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
+
+from graphclean.noise.columns import Columns
 
 UNINFORMATIVE = (
     "The features do not predict the labels better than chance, so no label is called wrong. The labels may still be "
@@ -22,6 +23,7 @@ class Problem:
         certain: `[rows]`, true where the label is verified.
         groups: `[rows]`, equal for duplicates and for rows that belong together.
         outside: `[rows, classes]`, the caller's own held-out log-probabilities, if any.
+        listed: `[rows]`, the labels as the report lists them: unverified, and those of evaluation rows too.
     """
 
     y: Tensor
@@ -29,6 +31,7 @@ class Problem:
     certain: Tensor
     groups: Tensor
     outside: Tensor | None = None
+    listed: Tensor | None = None
 
     @property
     def classes(self) -> int:
@@ -49,6 +52,7 @@ class Judgement:
         doubts: The reason to review a row whatever its prediction, by row.
         notices: What the user should know about the whole run.
         informative: Whether the features say anything about the labels.
+        kept: The classes of the columns, as in `Columns`, if each row keeps only its likeliest and its labels.
     """
 
     logits: Tensor
@@ -56,10 +60,11 @@ class Judgement:
     doubts: dict[int, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     informative: bool = True
+    kept: Tensor | None = None
 
 
-def undecided(problem: Problem, logits: Tensor) -> Judgement:
+def undecided(problem: Problem, logits: Tensor, kept: Tensor | None = None) -> Judgement:
     """The judgement when the features say nothing about the labels: every label stands."""
-    given = F.one_hot(problem.y.clamp_min(0), problem.classes).double()
+    given = Columns(problem.classes, kept).marks(problem.y).double()
     posterior = torch.where(problem.y[:, None] < 0, logits.double().softmax(1), given)
-    return Judgement(logits, posterior, {}, [UNINFORMATIVE], informative=False)
+    return Judgement(logits, posterior, {}, [UNINFORMATIVE], informative=False, kept=kept)

@@ -73,7 +73,7 @@ def _page_data(report: Report) -> dict[str, Any]:
     rows, previews = shown_rows(report)
     shown, ids = set(rows), table.index.tolist()
     columns = {name: table[name].to_numpy(object, na_value=None) for name in table}
-    probabilities = report.probabilities.to_numpy()
+    probabilities = report.probability_matrix()
 
     def identity(row: int) -> dict[str, Any]:
         label = columns["given_label"][row]
@@ -86,7 +86,8 @@ def _page_data(report: Report) -> dict[str, Any]:
         }
 
     def record(row: int) -> dict[str, Any]:
-        likeliest = [] if suggested[row] < 0 else np.argsort(-probabilities[row])[:3].tolist()
+        shares = probabilities[row] if isinstance(probabilities, np.ndarray) else probabilities[[row]].toarray()[0]
+        likeliest = [] if suggested[row] < 0 else np.argsort(-shares)[:3].tolist()
         return identity(row) | {
             "suggested": int(suggested[row]),
             **{
@@ -101,11 +102,7 @@ def _page_data(report: Report) -> dict[str, Any]:
                 )
             },
             "split": columns["split"][row] if "split" in columns else None,
-            "likeliest": [
-                [code, round(float(probabilities[row, code]), 3)]
-                for code in likeliest
-                if probabilities[row, code] >= 0.005
-            ],
+            "likeliest": [[code, round(float(shares[code]), 3)] for code in likeliest if shares[code] >= 0.005],
             "neighbours": [
                 [other, int(given[other]), int(suggested[other])]
                 for other in exhibits.neighbours[row].tolist()

@@ -1,0 +1,91 @@
+"""The paths that large sets take, with their thresholds lowered so that small sets take them."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graphclean import Report, RobustClassifier, audit
+from graphclean.chunks import largest
+from graphclean.dualgraph import scaling
+from graphclean.graph import search
+from graphclean.graph.neighbours import nearest
+from graphclean.noise.matrix import GivenLabels
+from tests.samples import blobs, spoil, wrong
+
+
+@pytest.fixture
+def large(monkeypatch):
+    monkeypatch.setattr(scaling, "MAX_ROWS", 500)
+    monkeypatch.setattr(scaling, "SAMPLE_ROWS", 600)
+    monkeypatch.setattr(search, "EXACT_ROWS", 1000)
+
+
+@given(st.integers(1, 3000), st.integers(1, 12), st.integers(0, 99))
+def test_largest_is_topk(width, k, seed):
+    values = torch.randn(3, 2, width, generator=torch.Generator().manual_seed(seed))
+    best, columns = largest(values, min(k, width))
+    assert torch.equal(best, values.topk(min(k, width)).values)
+    assert torch.equal(values.gather(2, columns), best)
+
+
+@pytest.mark.parametrize("exact_rows", [1000, 10_000], ids=["faiss", "low precision"])
+def test_the_search_finds_the_nearest_rows_outside_each_group(exact_rows, monkeypatch):
+    monkeypatch.setattr(search, "EXACT_ROWS", exact_rows)
+    z, groups = torch.from_numpy(blobs([100] * 25)[0]), torch.arange(2500)
+    z[-1], groups[:100] = z[-2] + 0.01, 0
+    found, exact = search.search(z, z, 10, (groups, groups)), nearest(z, z, 10, (groups, groups))
+    assert (found.rows[100:, :, None] == exact.rows[100:, None]).any(2).float().mean() > 0.95
+    assert (groups[found.rows] != groups[:, None]).all()
+    assert found.distance.isfinite().all()
+    assert found.rows[-1, 0] == 2498
+    assert found.distance[-1, 0] < 0.05
+
+
+def test_evidence_is_the_same_in_any_order_of_columns():
+    generator = torch.Generator().manual_seed(0)
+    belief, y = torch.randn(200, 6, generator=generator).mul(3).softmax(1), torch.arange(200) % 6
+    kept = torch.rand(200, 6, generator=generator).argsort(1)
+    shuffled = GivenLabels(y, 6, y < 0, kept=kept).evidence(belief.gather(1, kept))
+    torch.testing.assert_close(shuffled, GivenLabels(y, 6, y < 0).evidence(belief).gather(1, kept))
+
+
+@pytest.mark.parametrize("sizes", [[400] * 4, [30] * 50], ids=["few classes", "many classes"])
+def test_a_large_set_is_judged_as_well_as_a_small_one(sizes, large):
+    x, truth = blobs(sizes, distance=7)
+    y = spoil(truth, 0.2)
+    table = audit(x, y).table
+    assert ((table["status"] == "wrong") != (y != truth)).mean() < 0.005
+    assert (table["suggested_label"] == truth).mean() > 0.99
+
+
+@pytest.mark.parametrize("sizes", [[400] * 4, [30] * 50], ids=["few classes", "many classes"])
+def test_a_large_set_keeps_clean_labels_and_labels_of_random_features(sizes, large):
+    x, y = blobs(sizes)
+    assert len(wrong(audit(x, y))) <= 2
+    assert wrong(audit(blobs(sizes, distance=0)[0], y)) == []
+
+
+def test_sparse_probabilities_serve_every_kind_of_row_and_survive_saving(large, tmp_path):
+    x, truth = blobs([30] * 50, distance=7)
+    y, splits = truth.astype(object), np.where(np.arange(1500) % 10 == 3, "test", "train")
+    y[[0, 1, 3]], y[2], x[-1] = 40, None, x[4]
+    report = audit(x, y, splits=splits, verified={1: 0, 100: 3})
+    assert wrong(report) == [0, 1, 3, 1499]
+    assert report.table["suggested_label"][[0, 1, 2, 3, 1499]].tolist() == [0] * 5
+    assert report.probabilities.sparse.density < 0.4
+    np.testing.assert_allclose(report.probabilities.to_numpy().sum(1), 1, atol=1e-5)
+    report.save(tmp_path / "report")
+    loaded = Report.load(tmp_path / "report")
+    assert loaded.probabilities.equals(report.probabilities)
+    loaded.to_html(tmp_path / "page.html")
+    assert '"likeliest":[[0,' in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_classifier_of_a_large_set_predicts_the_same_after_loading(large, tmp_path):
+    x, truth = blobs([40] * 40, distance=7)
+    model = RobustClassifier().fit(x[::2], spoil(truth, 0.1)[::2])
+    assert model.score(x[1::2], truth[1::2]) > 0.98
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(RobustClassifier.load(tmp_path / "model").predict_proba(x), model.predict_proba(x))

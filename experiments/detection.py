@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--fine-tune", action="store_true", help="measure only graphclean, fine-tuning on the raw data")
     arguments = parser.parse_args()
     runner = Runner(arguments)
-    for case in runner.cases:
+    for case in (case for case in runner.cases if case.has_truth):
         x = (
             case.inputs(rows=runner.rows)
             if arguments.fine_tune

@@ -60,7 +60,7 @@ def main() -> None:
     runner = Runner(arguments)
     images, strays = (Case(arguments.data / name, OWN) for name in ("cifar10", "cifar100"))
     for seed in arguments.seeds:
-        for case in runner.cases:
+        for case in (case for case in runner.cases if case.has_truth):
             labels = case.given()[: runner.rows], case.truth()[: runner.rows]
             runner.measure(partial(verify, case.embeddings(rows=runner.rows), *labels, seed), case=case.name, seed=seed)
         if images.folder.exists() and strays.folder.exists():

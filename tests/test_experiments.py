@@ -1,39 +1,189 @@
 """The experiment scripts, on a small folder in the benchmark's layout."""
 
 import importlib
+import io
+import json
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
+from experiments.cases import Case, choose_cases
+from experiments.study import Study
+from experiments.trials import Trial
+from graphclean import InputError
 from tests.samples import sentences
+
+pytest.importorskip("tabulate")
+pytest.importorskip("matplotlib")
+
+OWN_METHOD = """
+import graphclean
+
+class Own(graphclean.Method):
+    def loss(self, batch):
+        return {} * super().loss(batch)
+"""
+
+
+def write_colours(folder, colours, rows):
+    """Images of one colour a class, with the colour as their embedding. Every fifth `human` label is wrong."""
+    folder.mkdir()
+    for seed, split in enumerate(("train", "test")):
+        rng, y = np.random.default_rng(seed), np.arange(rows) % len(colours)
+        pixels = (np.array(colours)[y, None, None] + rng.integers(0, 50, (rows, 16, 16, 3))).astype(np.uint8)
+        images = []
+        for picture in pixels:
+            Image.fromarray(picture).save(file := io.BytesIO(), "PNG")
+            images.append({"bytes": file.getvalue(), "path": None})
+        noisy = np.where(np.arange(rows) % 5, y, (y + 1) % len(colours))
+        table = pd.DataFrame({"image": images, "label": y, "label_coarse": y // 2, "noisy_human": noisy})
+        table.to_parquet(folder / f"{split}.parquet")
+        np.save(folder / f"{split}.dinov2-small.npy", pixels[:, :2, :2].reshape(rows, -1))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    write_colours(root / "colours", [(200, 0, 0), (0, 200, 0), (0, 0, 200), (200, 200, 0)], 120)
+    write_colours(root / "greys", [(60, 60, 60), (160, 160, 160)], 60)
+    texts, topics = sentences()
+    noisy = [topics[row - 30] if row % 10 == 0 else topic for row, topic in enumerate(topics)]
+    table = pd.DataFrame({"text": texts, "label": topics, "noisy_sym10": noisy})
+    for name, dropped in (("topics", []), ("web", ["label"])):
+        (root / name).mkdir()
+        table.drop(columns=dropped).to_csv(root / name / "train.csv", index=False)
+        table.to_csv(root / name / "test.csv", index=False)
+    return root
+
+
+@pytest.fixture
+def run(data, tmp_path):
+    def run_script(script, options):
+        words = f"--seeds 0 {options}".split()
+        importlib.import_module(f"experiments.{script}").SCRIPT.main(
+            ["--data", str(data), "--out", str(tmp_path), *words]
+        )
+        return pd.read_csv(tmp_path / "results.csv")
+
+    return run_script
+
+
+@pytest.mark.parametrize(("script", "column"), [("detection", "AP"), ("review", "F1 before")])
+def test_an_audit_script_measures_and_then_reuses_its_results(script, column, data, tmp_path, monkeypatch):
+    if script == "detection":
+        pytest.importorskip("cleanlab")
+    module = importlib.import_module(f"experiments.{script}")
+    monkeypatch.setattr(module, "VERIFIED", 5, raising=False)
+    monkeypatch.setattr(sys, "argv", [script, "--data", str(data), "--out", str(tmp_path), "--cases", "[tw]*/sym10"])
+    module.main()
+    first = (tmp_path / "results.csv").read_text()
+    results = pd.read_csv(tmp_path / "results.csv")
+    assert results[column][0] > 90
+    assert set(results["case"]) == {"topics/sym10"}
+    module.main()
+    assert (tmp_path / "results.csv").read_text() == first
+
+
+def test_noise_is_drawn_by_name_and_seed_unless_a_column_holds_it(data):
+    stored, drawn, similar = choose_cases(data, ["topics/sym10", "colours/sym50", "colours/asym100", "web/sym50"])
+    assert np.array_equal(stored.given(0), stored.given(1))
+    assert np.array_equal(drawn.given(1), drawn.given(1))
+    assert not np.array_equal(drawn.given(0), drawn.given(1))
+    assert (drawn.given() != drawn.truth()).mean() == pytest.approx(0.5, abs=0.15)
+    assert np.array_equal(similar.given(), similar.truth() ^ 1)
+    with pytest.raises(InputError, match="topics/sym10"):
+        choose_cases(data, ["topics/unknown"])
+
+
+def test_a_set_without_true_training_labels_is_scored_on_its_test_rows(run):
+    results = run("text", "--cases web/* --methods cross-entropy")
+    assert results["accuracy"][0] > 90
+    assert results["wrong"].isna().all()
+
+
+def test_results_are_reused_until_a_setting_or_an_outside_method_changes(run, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    options = "--cases colours/human --methods mixup own_method:Own"
+
+    def run_with(factor, more=""):
+        (tmp_path / "own_method.py").write_text(OWN_METHOD.format(factor))
+        monkeypatch.delitem(sys.modules, "own_method", raising=False)
+        return run("classification", f"{options} {more}")
+
+    first = run_with(1)
+    assert first["accuracy"].min() > 90
+    assert run_with(1).equals(first)
+    changed = run_with(-1)
+    assert changed["seconds"][0] == first["seconds"][0]
+    assert changed["accuracy"][1] < 50
+    assert run_with(-1, "--epochs 3")["seconds"][0] != first["seconds"][0]
+
+
+def test_several_processes_give_the_figures_of_one(run, data, tmp_path):
+    results = run("images", "--cases colours/sym70 --methods cross-entropy --frozen --seeds 0 1 --jobs 2")
+    alone = Trial(Case(data / "colours", "sym70"), 1, "cross-entropy").run()
+    assert results["accuracy"][1] == pytest.approx(alone["accuracy"])
+    assert (
+        f"{results['accuracy'].mean():.1f} ± {results['accuracy'].std():.1f}" in (tmp_path / "results.md").read_text()
+    )
+    assert json.loads((tmp_path / "settings.json").read_text())["seeds"] == [0, 1]
+
+
+def test_a_failed_run_is_reported_and_the_others_are_kept(run, tmp_path):
+    with pytest.raises(SystemExit, match="1 of the runs failed"):
+        run("text", "--cases topics/asym20 colours/human --methods cross-entropy")
+    assert list(pd.read_csv(tmp_path / "results.csv")["case"]) == ["colours/human"]
+    assert "needs similar classes" in (tmp_path / "results.md").read_text()
+
+
+def test_the_papers_recipes_yield_to_the_command_line(data):
+    script = importlib.import_module("experiments.images").SCRIPT
+    arguments = script.parse(["--data", "", "--out", "", "--recipe", "papers", "--epochs", "7"])
+    trial = Study(arguments, [], None).trial(Case(data / "colours", "human"), 0, "mentormix")
+    assert (trial.encoder, trial.options["alpha"], trial.recipe.gamma, trial.recipe.epochs) == ("resnet32", 8, 0.9, 7)
+
+
+def test_watching_the_test_rows_does_not_change_the_training(run, tmp_path):
+    options = "--cases colours/human --methods cross-entropy --epochs 6 --augment none"
+    watched = run("memorisation", options).iloc[0]
+    assert watched["best accuracy"] >= watched["last accuracy"] == watched["accuracy"]
+    assert 0 <= watched["fitted at last"] <= 100
+    assert (tmp_path / "memorisation.png").exists()
+    assert run("images", options)["accuracy"][0] == watched["accuracy"]
+
+
+def test_a_clean_set_repairs_labels_that_are_all_wrong(run):
+    results = run("trusted", "--cases colours/pair100 --methods cross-entropy --clean 60").set_index("setting")
+    assert (results["rows"] == 60).all()
+    assert results["accuracy"]["noisy only"] < 5
+    assert results["accuracy"].drop("noisy only").min() > 15
 
 
 @pytest.mark.parametrize(
-    ("script", "options", "column", "least"),
+    ("script", "options", "plot", "holds"),
     [
-        ("detection", [], "AP", 90),
-        ("classification", ["--methods", "dualgraph", "mixup"], "accuracy", 90),
-        ("review", ["--cases", "*/sym10"], "F1 before", 90),
+        (
+            "trec",
+            "--cases topics/uniform20 --epochs 3 --layers --batch-sizes 20",
+            "t-sne",
+            "`probe on true labels` > 90",
+        ),
+        ("ablations", "--cases colours/human --rounds 0 --lambdas", "rounds", "mistakes < 5"),
+        ("nnaqc", "--cases colours/uniform20 --frozen --sizes 60 --methods", "matrices", "accuracy > 90"),
+        ("curriculum", "--cases colours/human --frozen --shares --methods", "models", "`wrong in 3` > `wrong in 1`"),
+        (
+            "mentormix",
+            "--cases colours/open25 colours/open50 --outsiders greys --epochs 1 --pretrained --methods mentormix",
+            "accuracy",
+            "wrong == 25",
+        ),
     ],
 )
-def test_a_script_measures_and_then_reuses_its_results(script, options, column, least, tmp_path, monkeypatch):
-    if script == "detection":
-        pytest.importorskip("cleanlab")
-    pytest.importorskip("tabulate")
-    texts, topics = sentences()
-    noisy = [topics[row - 30] if row % 10 == 0 else topic for row, topic in enumerate(topics)]
-    (tmp_path / "data/topics").mkdir(parents=True)
-    for split in ("train", "test"):
-        pd.DataFrame({"text": texts, "label": topics, "noisy_sym10": noisy}).to_csv(
-            tmp_path / f"data/topics/{split}.csv", index=False
-        )
-    module = importlib.import_module(f"experiments.{script}")
-    monkeypatch.setattr(module, "VERIFIED", 5, raising=False)
-    monkeypatch.setattr(sys, "argv", [script, "--data", str(tmp_path / "data"), "--out", str(tmp_path), *options])
-    module.main()
-    first = (tmp_path / "results.csv").read_text()
-    assert pd.read_csv(tmp_path / "results.csv")[column][0] > least
-    assert "topics/sym10" in (tmp_path / "results.md").read_text()
-    module.main()
-    assert (tmp_path / "results.csv").read_text() == first
+def test_a_papers_script_writes_its_results_and_plots(script, options, plot, holds, run, tmp_path):
+    assert len(run(script, options).query(holds))
+    assert f"({plot}.png)" in (tmp_path / "results.md").read_text()
+    assert Image.open(tmp_path / f"{plot}.png").width > 300

@@ -191,7 +191,7 @@ def test_clothing1m_verifies_only_with_its_clean_training_labels(load):
 
 
 @pytest.mark.parametrize(("name", "kept"), [("webvision", 3), ("webvision50", 1)])
-def test_webvision(name, kept, load):
+def test_webvision(name, kept, load, tmp_path):
     lists = {
         "info/train_filelist_google.txt": "google/q0001/a.jpg 49\ngoogle/q0001/b.jpg 50\n",
         "info/train_filelist_flickr.txt": "flickr/q0001/c.jpg 0\n",
@@ -201,6 +201,9 @@ def test_webvision(name, kept, load):
     sets = load(name, lists | images)
     assert rows(sets[f"{name}/train"]) == [("a.jpg", None, 49), ("b.jpg", None, 50), ("c.jpg", None, 0)][:kept]
     assert rows(sets[f"{name}/test"]) == [("val000001.jpg", 49)]
+    case = Case(tmp_path / "data" / name, "web")
+    assert not case.has_truth and case.given()[0] == case.truth("test")[0]
+    assert open_image(case.inputs().items[0]).size == (4, 4)
 
 
 @pytest.mark.parametrize("folder", ["mini-imagenet", "stanford_cars"])

@@ -7,7 +7,7 @@ import numpy as np
 from torchvision.datasets import MNIST, FashionMNIST
 
 from experiments.sources.layout import Sets, Splits, image_table, named
-from experiments.sources.noise import IMAGE_CASES, with_noise
+from experiments.sources.noise import IMAGE_CASES, SYMMETRIC, with_noise
 from experiments.sources.published import fetch
 from graphclean.noise.synthetic import MNIST_MAP
 
@@ -19,7 +19,7 @@ def mnist(folder: Path) -> Sets:
 
 def fashion_mnist(folder: Path) -> Sets:
     splits = _splits(FashionMNIST.mirrors[0], folder)
-    splits["train"] = with_noise(splits["train"], {"sym": IMAGE_CASES["sym"]})
+    splits["train"] = with_noise(splits["train"], SYMMETRIC)
     yield "", named(splits, FashionMNIST.classes)
 
 

@@ -1,30 +1,20 @@
-"""The synthetic cases of a set."""
+"""The synthetic cases that are stored with a set."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from graphclean.noise.synthetic import corrupt, map_matrix, pair_matrix, symmetric_matrix
+from experiments.noise import matrix
+from graphclean.noise.synthetic import corrupt
 
 SEED = 0
-IMAGE_CASES = {"sym": (20, 50, 80), "asym": (10, 20, 30, 40)}
+SYMMETRIC = ("sym20", "sym50", "sym80")
+IMAGE_CASES = (*SYMMETRIC, "asym10", "asym20", "asym30", "asym40")
 
 
-def with_noise(
-    train: pd.DataFrame, cases: Mapping[str, Sequence[int]], similar: Mapping[int, int] | None = None
-) -> pd.DataFrame:
-    """Adds a column such as `noisy_sym20` for each kind and percentage. Classes are numbered in sorted order."""
+def with_noise(train: pd.DataFrame, cases: Sequence[str], similar: dict[int, int] | None = None) -> pd.DataFrame:
+    """Adds a column such as `noisy_sym20` for each case. Classes are numbered in sorted order."""
     classes, codes = np.unique(train["label"], return_inverse=True)
-    matrices: dict[str, Callable[[int, float], np.ndarray]] = {
-        "sym": symmetric_matrix,
-        "pair": pair_matrix,
-        "asym": lambda count, rate: map_matrix(count, rate, similar or {}),
-    }
-    return train.assign(
-        **{
-            f"noisy_{kind}{percent}": classes[corrupt(codes, matrices[kind](len(classes), percent / 100), SEED)]
-            for kind, percents in cases.items()
-            for percent in percents
-        }
-    )
+    drawn = {case: corrupt(codes, matrix(case, len(classes), similar, SEED), SEED) for case in cases}
+    return train.assign(**{f"noisy_{case}": classes[labels] for case, labels in drawn.items()})

@@ -54,12 +54,16 @@ def twin_classes(logits: Tensor, y: Tensor, columns: Columns) -> list[tuple[int,
 
 def _alike(logits: Tensor, y: Tensor, columns: Columns, a: int, b: int) -> bool:
     """Whether neither the margin between two classes nor the predicted class tells their rows apart."""
-    from scipy.stats import chi2_contingency, contingency, mannwhitneyu
-
     rows = (y == a) | (y == b)
     logits, columns, is_a = logits[rows].cpu(), columns[rows].cpu(), (y[rows] == a).cpu()
-    margin = (columns.value(logits, torch.tensor([a])) - columns.value(logits, torch.tensor([b]))).numpy()
-    ranking = mannwhitneyu(margin[is_a], margin[~is_a], alternative="greater")
-    area = ranking.statistic / int(is_a.sum() * (~is_a).sum())
+    margin = columns.value(logits, torch.tensor([a])) - columns.value(logits, torch.tensor([b]))
+    others = margin[~is_a].sort().values
+    below = sum(torch.searchsorted(others, margin[is_a], side=side) for side in ("left", "right")) / 2
+    if torch.as_tensor(below).mean() / len(others) >= 0.62:  # The area under the ROC curve.
+        return False
+
+    from scipy.stats import chi2_contingency, contingency, mannwhitneyu
+
+    ranking = mannwhitneyu(margin[is_a].numpy(), others.numpy(), alternative="greater")
     table = contingency.crosstab(columns.best(logits).numpy(), is_a.numpy()).count
-    return area < 0.62 and min(ranking.pvalue, chi2_contingency(table).pvalue) > 2e-4
+    return min(ranking.pvalue, chi2_contingency(table).pvalue) > 2e-4

@@ -1,0 +1,84 @@
+"""From embeddings, texts and images to flags, beside cleanlab. Loading a model counts, and imports do not."""
+
+import io
+import os
+import tempfile
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import normalize
+
+import graphclean
+from experiments.timings import race, seconds
+from graphclean.data.images import open_image
+from graphclean.data.inputs import Inputs
+from graphclean.encoders.factory import DEFAULT_IMAGE, DEFAULT_TEXT
+from graphclean.hardware import pick_device
+
+WARM_UP_ROWS = 40
+
+
+def datalab(x: np.ndarray, y: np.ndarray) -> None:
+    """cleanlab's label and duplicate checks on features."""
+    from cleanlab import Datalab
+
+    with redirect_stdout(io.StringIO()):
+        lab = Datalab({"y": y}, label_name="y", verbosity=0)
+        lab.find_issues(features=x, issue_types={"label": {}, "near_duplicate": {}})
+
+
+def regression(x: np.ndarray, y: np.ndarray) -> None:
+    """cleanlab on one five-fold logistic regression, with no check for duplicates."""
+    from cleanlab.filter import find_label_issues
+
+    y = np.unique(y, return_inverse=True)[1]
+    probabilities = cross_val_predict(LogisticRegression(max_iter=1000), normalize(x), y, method="predict_proba")
+    find_label_issues(y, probabilities, n_jobs=1)
+
+
+def from_embeddings(x: np.ndarray, y: np.ndarray, repeats: int) -> dict[str, float]:
+    """Seconds for each tool."""
+    tools = {"graphclean": graphclean.audit, "Datalab": datalab, "regression": regression}
+    for tool in tools.values():
+        tool(x[:WARM_UP_ROWS], np.arange(WARM_UP_ROWS) % 2)
+    return race({name: partial(tool, x, y) for name, tool in tools.items()}, repeats)  # type: ignore[arg-type]
+
+
+def from_raw(inputs: Inputs, y: np.ndarray) -> dict[str, float]:
+    """Seconds for each tool with a cold cache, and for a second audit."""
+
+    def peer(dtype: torch.dtype, items: Any, y: np.ndarray) -> None:
+        datalab((_embed_texts if inputs.kind == "text" else _embed_images)(items, dtype), y)
+
+    tools = {"peer": partial(peer, torch.float32), "peer in bfloat16": partial(peer, torch.bfloat16)}
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, GRAPHCLEAN_CACHE=f"{cache}/warm-up"):
+        few = inputs.take(np.arange(WARM_UP_ROWS)), np.arange(WARM_UP_ROWS) % 2
+        graphclean.audit(*few)
+        tools["peer in bfloat16"](few[0].items, few[1])
+        os.environ["GRAPHCLEAN_CACHE"] = cache
+        ours = {name: seconds(partial(graphclean.audit, inputs, y)) for name in ("graphclean", "again")}
+    return ours | {name: seconds(partial(tool, inputs.items, y)) for name, tool in tools.items()}
+
+
+def _embed_texts(texts: list[str], dtype: torch.dtype) -> np.ndarray:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(DEFAULT_TEXT, model_kwargs={"dtype": dtype}).encode(texts, convert_to_numpy=True)
+
+
+@torch.inference_mode()
+def _embed_images(images: list[Any], dtype: torch.dtype) -> np.ndarray:
+    from transformers import AutoImageProcessor, AutoModel
+
+    device, processor = pick_device(None), AutoImageProcessor.from_pretrained(DEFAULT_IMAGE)
+    model, parts = AutoModel.from_pretrained(DEFAULT_IMAGE, dtype=dtype).to(device), []
+    for start in range(0, len(images), 32):
+        batch = processor([open_image(image) for image in images[start : start + 32]], return_tensors="pt")
+        parts.append(model(batch["pixel_values"].to(device, dtype)).pooler_output.float().cpu())
+    return torch.cat(parts).numpy()

@@ -1,0 +1,68 @@
+"""Audits of very many made-up rows, each in a process of its own so that its peak memory can be read."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import torch
+
+import graphclean
+from graphclean.graph.layout import NEIGHBOURS
+from graphclean.graph.neighbours import nearest
+from graphclean.graph.search import through_faiss
+from graphclean.graph.space import Space
+from graphclean.report.exhibits import VOTERS
+
+WIDTH, SHARED_WIDTH, NOISE = 384, 48, 0.2
+CHECKED = 500
+
+
+def made_up(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gaussian classes that vary most along a few shared axes, their labels with symmetric noise, and the truth."""
+    rng = np.random.default_rng(0)
+    truth, x = rng.integers(classes, size=rows), np.empty((rows, WIDTH), np.float32)
+    centres, axes = (rng.standard_normal((count, WIDTH), np.float32) for count in (classes, SHARED_WIDTH))
+    for start in range(0, rows, 20_000):
+        part = truth[start : start + 20_000]
+        shared, own = (rng.standard_normal((len(part), width), np.float32) for width in (SHARED_WIDTH, WIDTH))
+        x[start : start + 20_000] = 0.35 * centres[part] + 0.25 * shared @ axes + 0.5 * own
+    moved = (truth + rng.integers(1, classes, size=rows)) % classes
+    return x, np.where(rng.random(rows) < NOISE, moved, truth), truth
+
+
+def audit_at_scale(rows: int, classes: int) -> dict[str, float]:
+    """Seconds, peak gigabytes with the input, mistakes, and the recall of the neighbours that the report shows."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_audit, rows, classes).result()
+
+
+def recall_of_faiss(x: np.ndarray) -> dict[str, float]:
+    """The percentage of each row's nearest rows that the approximate search finds."""
+    z = Space.fit(torch.from_numpy(x))(torch.from_numpy(x))
+    found, exact = (find(z[:CHECKED], z, NEIGHBOURS + 1).rows[:, 1:] for find in (through_faiss, nearest))
+    return {"recall": _recall(found, exact)}
+
+
+def _audit(rows: int, classes: int) -> dict[str, float]:
+    audit, (x, y, truth) = graphclean.audit, made_up(rows, classes)
+    start = time.perf_counter()
+    report = audit(x, y)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    z = torch.from_numpy(x)
+    space = Space.fit(z[:50_000])
+    for part in z.split(50_000):
+        part.copy_(space(part))
+    exact = nearest(z[:CHECKED], z, VOTERS + 1).rows[:, 1:]
+    return {
+        "seconds": seconds,
+        "GB": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
+        "mistakes": 100 * float(((report.table["status"] == "wrong") != (y != truth)).mean()),
+        "recall": _recall(torch.from_numpy(report.exhibits.neighbours[:CHECKED]), exact),
+    }
+
+
+def _recall(found: torch.Tensor, exact: torch.Tensor) -> float:
+    return 100 * float((found[:, :, None] == exact[:, None]).any(1).float().mean())

@@ -87,8 +87,9 @@ class Runner:
 
     def file(self, job: Job) -> Path:
         """Where the job's figures are kept, named by all that they depend on."""
-        folder = self.data / str(job.labels.get("case", "")).partition("/")[0]
-        data = [(path, path.stat().st_size, path.stat().st_mtime) for path in sorted(folder.glob("t*.*"))]
+        sets = str(job.labels.get("case")).partition("/")[0], job.settings.get("outsiders")
+        files = sorted(path for name in sets if name for path in (self.data / name).glob("*.*"))
+        data = [(path, path.stat().st_size, path.stat().st_mtime) for path in files]
         key = json.dumps([self.code, self.data, data, self.rows, job.settings], default=str, sort_keys=True)
         return self.out / "runs" / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.json"
 

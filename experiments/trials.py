@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import f1_score
 
 import graphclean
@@ -39,8 +40,8 @@ class Trial:
         encoder: By default, heads on the case's frozen embeddings.
         outsiders: The set that open-set noise takes its examples from.
         genie: Hand the method the true noise matrix.
-        reserve: So many rows are kept apart, as a clean set.
-        trusted: `verified` tells the true label of half as many training rows. `clean` fine-tunes on the reserve.
+        reserve: The size of the clean set, which is kept apart from the training rows.
+        trusted: `verified` tells the true label of half as many training rows. `clean` fine-tunes on that set.
         curves: Score after each epoch too.
         probe: Adds figures about the fitted model.
     """
@@ -55,7 +56,7 @@ class Trial:
     rows: int | None = None
     test_rows: int | None = None
     device: str | None = None
-    outsiders: str = "cifar100"
+    outsiders: str = ""
     genie: bool = False
     reserve: int = 0
     trusted: Literal["none", "verified", "clean"] = "none"
@@ -79,16 +80,11 @@ class Trial:
 
     def run(self) -> Figures:
         """Fits, and scores on the test rows. Shares are percentages."""
-        train, test = self._train(), self._split("test", self.test_rows)
-        known = np.flatnonzero(train.truth >= 0)
-        if 1.5 * self.reserve > len(known):
-            raise InputError(f"{self.case.name} has only {len(known):,} true labels to trust.")
-        known = np.random.default_rng(self.seed).permutation(known)
-        clean, verified = train.take(known[: self.reserve]), np.full(len(train.given), None)
-        checked = known[self.reserve :][: self.reserve // 2 if self.trusted == "verified" else 0]
-        verified[checked] = train.truth[checked]
-        used = np.setdiff1d(np.flatnonzero(train.given >= 0), known[: self.reserve])
-        train = train.take(used)
+        (train, clean), test = self._set_apart(self._train()), self._split("test", self.test_rows)
+        verified = None
+        if self.trusted == "verified":
+            verified, checked = np.full(len(train.given), None), self._draw_known(train, self.reserve // 2)
+            verified[checked] = train.truth[checked]
 
         options = self.options | ({"matrix": train.noise_matrix()} if self.genie else {})
         method = graphclean.create_method(find_method(self.method), **options)
@@ -96,27 +92,48 @@ class Trial:
             method, self.encoder, self.fine_tune, self.seed, recipe=self.recipe, device=self.device
         )
         watch, start = Curves(train, test) if self.curves else None, time.perf_counter()
-        model.fit(train.x, train.given, verified[used] if len(checked) else None, watch=watch)
+        model.fit(train.x, train.given, verified, watch=watch)
         if self.trusted == "clean":
             model.refine(clean.x, clean.truth, graphclean.Recipe(augment=self.recipe.augment))
-        figures: Figures = {"seconds": time.perf_counter() - start, "rows": len(used), "wrong": train.wrong_share()}
+        figures: Figures = {
+            "seconds": time.perf_counter() - start,
+            "rows": len(train.given),
+            "wrong": train.wrong_share(),
+        }
         figures |= scores(model, test)
         if self.curves:
             figures |= Curves.summary(model)
         return figures | (self.probe(Fitted(model, train, test)) if self.probe else {})
 
+    def _set_apart(self, rows: "Rows") -> tuple["Rows", "Rows"]:
+        """The rows to train on, and the clean set: the folder's own if it has one."""
+        labelled = np.flatnonzero(rows.given >= 0)
+        if self.reserve and any(self.case.folder.glob("clean.*")):
+            return rows.take(labelled), self._split("clean", self.reserve)
+        apart = self._draw_known(rows, self.reserve)
+        return rows.take(np.setdiff1d(labelled, apart)), rows.take(apart)
+
+    def _draw_known(self, rows: "Rows", count: int) -> np.ndarray:
+        known = np.flatnonzero(rows.truth >= 0)
+        if count > len(known):
+            raise InputError(f"{count:,} true labels are to be trusted, and only {len(known):,} are at hand.")
+        return np.random.default_rng(self.seed).permutation(known)[:count]
+
     def _split(self, split: str, rows: int | None) -> "Rows":
-        truth = self.case.truth(split)[:rows]
-        given = self.case.given(self.seed)[:rows] if split == "train" else truth
-        return Rows(_inputs(self.case.folder, split, rows, self.encoder is None), given, truth)
+        truth = self.case.truth(split)
+        given = self.case.given(self.seed) if split == "train" else truth
+        classes = pd.Series(np.where(truth < 0, given, truth))
+        if rows and 2 * classes[:rows].nunique() < min(classes.nunique(), rows / 2):
+            raise InputError(f"The first {rows:,} rows of {split} miss most classes. Shuffle the table, or use it all.")
+        return Rows(_inputs(self.case.folder, split, rows, self.encoder is None), given[:rows], truth[:rows])
 
     def _train(self) -> "Rows":
         train, (kind, level) = self._split("train", self.rows), noise.parse(self.case.noise)
         if kind != "open" or level is None:
             return train
-        source = self.case.folder.with_name(self.outsiders)
-        if not source.exists():
-            raise InputError(f"Open-set noise takes its examples from {source}, which is missing.")
+        source = self.case.folder.parent / self.outsiders
+        if not self.outsiders or not source.exists():
+            raise InputError("Open-set noise needs the script mentormix, and the set that its --outsiders names.")
         outsiders = _inputs(source, "train", None, self.encoder is None).items
         items, replaced = open_set(train.x.items, outsiders, level / 100, self.seed)
         x = read_inputs(np.stack(items) if self.encoder is None else items)

@@ -104,6 +104,13 @@ def test_a_set_without_true_training_labels_is_scored_on_its_test_rows(run):
     assert results["wrong"].isna().all()
 
 
+def test_a_cut_that_misses_most_classes_is_refused(tmp_path):
+    for split in ("train", "test"):
+        pd.DataFrame({"text": "word", "label": np.arange(100) // 20}).to_csv(tmp_path / f"{split}.csv", index=False)
+    with pytest.raises(InputError, match="miss most classes"):
+        Trial(Case(tmp_path, "sym50"), 0, "mixup", rows=20).run()
+
+
 def test_results_are_reused_until_a_setting_or_an_outside_method_changes(run, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

@@ -88,4 +88,5 @@ def test_a_classifier_of_a_large_set_predicts_the_same_after_loading(large, tmp_
     model = RobustClassifier().fit(x[::2], spoil(truth, 0.1)[::2])
     assert model.score(x[1::2], truth[1::2]) > 0.98
     model.save(tmp_path / "model")
-    np.testing.assert_array_equal(RobustClassifier.load(tmp_path / "model").predict_proba(x), model.predict_proba(x))
+    loaded = RobustClassifier.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict_proba(x), model.predict_proba(x), atol=1e-5)

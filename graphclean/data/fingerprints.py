@@ -19,6 +19,8 @@ def fingerprints(inputs: Inputs) -> list[str]:
 
 
 def _content(inputs: Inputs, row: int) -> bytes:
+    if inputs.kind == "matrix" and isinstance(inputs.items, np.ndarray):
+        return inputs.items[row].tobytes()
     if sparse.issparse(matrix := inputs.items):
         cells = slice(matrix.indptr[row], matrix.indptr[row + 1])
         return matrix.indices[cells].astype(np.int64).tobytes() + matrix.data[cells].tobytes()

@@ -13,7 +13,7 @@ from graphclean.hardware import fast_dtype
 SMALL = 2000
 EXACT_ROWS = 50_000
 """Up to this many queries, and on a GPU, every pair of rows is compared."""
-PROBES = 12
+PROBES = 16
 SPARE = 4
 
 
@@ -43,7 +43,7 @@ def search(queries: Tensor, supports: Tensor, k: int, groups: tuple[Tensor, Tens
 
 def _in_low_precision(queries: Tensor, supports: Tensor, k: int) -> Neighbours:
     """One product gives minus half the distance itself, so that rounding it spares the nearest pairs."""
-    dtype = fast_dtype(queries.device)
+    dtype = fast_dtype(queries.device) if queries.shape[1] > NARROW else torch.float32
 
     def extended(z: Tensor, order: list[int]) -> Tensor:
         z = z.to(dtype)
@@ -56,7 +56,7 @@ def _in_low_precision(queries: Tensor, supports: Tensor, k: int) -> Neighbours:
     closeness, rows = in_chunks(
         lambda rows: largest(extended(queries[rows], [0, 1, 2, 3]) @ right.T, k),
         len(queries),
-        min(len(supports) // 2, 2**17),
+        min(len(supports) // 2, 2**17) + queries.shape[1],
         queries.device,
     )
     return Neighbours((-2 * closeness.float()).clamp_min(0), rows)
@@ -65,17 +65,20 @@ def _in_low_precision(queries: Tensor, supports: Tensor, k: int) -> Neighbours:
 def through_faiss(queries: Tensor, supports: Tensor, k: int) -> Neighbours:
     """Searches the nearest few of 2√n cells, whose rows take a byte a column. A row of -1 means none was found."""
     import faiss
+    from faiss.contrib.ivf_tools import add_preassigned
 
     width, cells = supports.shape[1], round(2 * math.sqrt(len(supports)))
     index = faiss.index_factory(width, f"IVF{cells},{'Flat' if width <= NARROW else 'SQ8'}")
     index.cp.niter, index.cp.min_points_per_centroid, index.nprobe = 6, 1, PROBES
     index.train(supports[:: max(1, len(supports) // (32 * cells))].contiguous().numpy())
+    centres = torch.from_numpy(index.quantizer.reconstruct_n())
+    homes = _in_low_precision(supports, centres, 1).rows[:, 0]
     for rows in chunks(len(supports), width // 4 + 1, supports.device):
-        index.add(supports[rows].numpy())
-    found = in_chunks(
-        lambda rows: tuple(map(torch.from_numpy, index.search(queries[rows].numpy(), k))),
-        len(queries),
-        width // 4 + k,
-        queries.device,
-    )
-    return Neighbours(*found)
+        add_preassigned(index, supports[rows].numpy(), homes[rows].numpy())
+    probes = _in_low_precision(queries, centres, PROBES)
+    found = Neighbours(queries.new_empty(len(queries), k), homes.new_empty(len(queries), k))
+    # Queries of one cell probe much the same cells, which then stay in the processor's cache.
+    for rows in probes.rows[:, 0].argsort().split(16_384):
+        distance, others = index.search_preassigned(queries[rows].numpy(), k, *map(Tensor.numpy, probes.of(rows)[::-1]))
+        found.distance[rows], found.rows[rows] = torch.from_numpy(distance), torch.from_numpy(others)
+    return found

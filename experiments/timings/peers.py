@@ -3,6 +3,7 @@
 import io
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
@@ -44,10 +45,14 @@ def regression(x: np.ndarray, y: np.ndarray) -> None:
 
 def from_embeddings(x: np.ndarray, y: np.ndarray, repeats: int) -> dict[str, float]:
     """Seconds for each tool."""
-    tools = {"graphclean": graphclean.audit, "Datalab": datalab, "regression": regression}
+    tools: dict[str, Callable[..., object]] = {
+        "graphclean": graphclean.audit,
+        "Datalab": datalab,
+        "regression": regression,
+    }
     for tool in tools.values():
         tool(x[:WARM_UP_ROWS], np.arange(WARM_UP_ROWS) % 2)
-    return race({name: partial(tool, x, y) for name, tool in tools.items()}, repeats)  # type: ignore[arg-type]
+    return race({name: partial(tool, x, y) for name, tool in tools.items()}, repeats)
 
 
 def from_raw(inputs: Inputs, y: np.ndarray) -> dict[str, float]:

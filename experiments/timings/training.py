@@ -1,5 +1,6 @@
 """The cost of the training loop over bare PyTorch, and of DualGraph over cross-entropy."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -34,11 +35,11 @@ def bare(inputs: Inputs, y: np.ndarray, epochs: int) -> None:
 def training(inputs: Inputs, y: np.ndarray, epochs: int) -> dict[str, float]:
     """Seconds from the encoded images to a trained network. Ours are the whole of `fit`."""
 
-    def rivals(inputs: Inputs, y: np.ndarray, epochs: int) -> dict[str, partial[object]]:
+    def rivals(inputs: Inputs, y: np.ndarray, epochs: int) -> dict[str, Callable[[], object]]:
         model = partial(graphclean.RobustClassifier, encoder=BACKBONE, recipe=graphclean.Recipe(epochs, BATCH))
         ours = {name: partial(model(name).fit, inputs, y) for name in ("cross-entropy", "dualgraph")}
         return {"bare loop": partial(bare, inputs, y, epochs), **ours}
 
     few = np.arange(min(len(y), 2 * BATCH))
-    race(dict(rivals(inputs.take(few), y[few], 2)), 1)
-    return race(dict(rivals(inputs, y, epochs)), 1)
+    race(rivals(inputs.take(few), y[few], 2), 1)
+    return race(rivals(inputs, y, epochs), 1)

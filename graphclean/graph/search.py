@@ -1,6 +1,7 @@
 """Neighbours for a whole data set, where speed matters more than the last digit."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from graphclean.hardware import fast_dtype
 
 SMALL = 2000
 EXACT_ROWS = 50_000
-"""Up to this many queries, and on a GPU, every pair of rows is compared."""
+"""Up to this many rows, and on a GPU, every pair of rows is compared."""
 PROBES = 16
 SPARE = 4
 
@@ -20,7 +21,7 @@ SPARE = 4
 @torch.no_grad()
 def search(queries: Tensor, supports: Tensor, k: int, groups: tuple[Tensor, Tensor]) -> Neighbours:
     """As `nearest`, with distances to two or three digits. Very many rows get an approximate search."""
-    if len(queries) > EXACT_ROWS and queries.is_cpu:
+    if len(queries) * len(supports) > EXACT_ROWS**2 and queries.is_cpu:
         found = through_faiss(queries, supports, k + SPARE)
         pool = supports[:EXACT_ROWS]
     elif len(supports) > SMALL and supports.shape[1] > NARROW:
@@ -52,7 +53,7 @@ def _in_low_precision(queries: Tensor, supports: Tensor, k: int) -> Neighbours:
         extra = torch.stack([high, (offset - high).to(dtype), one, one, *[one * 0] * 4], 1)
         return torch.cat([z, extra[:, [*order, 4, 5, 6, 7]]], 1)
 
-    right = extended(supports, [2, 3, 0, 1])
+    (right,) = in_chunks(lambda rows: (extended(supports[rows], [2, 3, 0, 1]),), len(supports), 1024, supports.device)
     closeness, rows = in_chunks(
         lambda rows: largest(extended(queries[rows], [0, 1, 2, 3]) @ right.T, k),
         len(queries),
@@ -68,7 +69,7 @@ def through_faiss(queries: Tensor, supports: Tensor, k: int) -> Neighbours:
     from faiss.contrib.ivf_tools import add_preassigned
 
     width, cells = supports.shape[1], round(2 * math.sqrt(len(supports)))
-    index = faiss.index_factory(width, f"IVF{cells},{'Flat' if width <= NARROW else 'SQ8'}")
+    index: Any = faiss.index_factory(width, f"IVF{cells},{'Flat' if width <= NARROW else 'SQ8'}")
     index.cp.niter, index.cp.min_points_per_centroid, index.nprobe = 6, 1, PROBES
     index.train(supports[:: max(1, len(supports) // (32 * cells))].contiguous().numpy())
     centres = torch.from_numpy(index.quantizer.reconstruct_n())

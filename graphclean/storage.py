@@ -23,6 +23,7 @@ from graphclean.graph.space import Space
 from graphclean.methods import HOMES, create_method
 from graphclean.noise.sharpness import Sharpness
 from graphclean.predictor import Predictor, Projection
+from graphclean.processes import first_only
 from graphclean.training.checkpoint import nest, part, read_tensors, write_tensors
 from graphclean.training.method import Method
 from graphclean.training.network import Network
@@ -31,6 +32,7 @@ FORMAT = 2
 MODEL_FILES = DETAILS, WEIGHTS = "model.json", "weights.safetensors"
 
 
+@first_only
 def save_model(folder: Path, predictor: Predictor, method: Method, extras: dict[str, Any]) -> None:
     """Writes the model whole or not at all. It replaces an earlier model, and nothing else."""
     encoder, reasoner = predictor.encoder, predictor.reasoner

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from graphclean.files import replacing
+from graphclean.processes import first_only
 
 # The page's script has the same pattern, for the decisions that it writes.
 FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?$)'*(\s*[=+\-@]|[\t\r])")
@@ -30,6 +31,7 @@ def as_typed(text: str, classes: Mapping[str, Any]) -> Any:
     return next((label for name, label in classes.items() if name.strip().casefold() == text.strip().casefold()), None)
 
 
+@first_only
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Writes `table` whole or not at all."""
     safe = table.rename(columns=to_cell)

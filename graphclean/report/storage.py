@@ -12,6 +12,7 @@ from scipy import sparse
 
 from graphclean.errors import InputError
 from graphclean.files import new_folder, plain_json, read_versioned
+from graphclean.processes import first_only
 from graphclean.report.exhibits import Exhibits, StoredPreview
 from graphclean.report.page import shown_rows
 from graphclean.report.report import Report, sparse_frame
@@ -21,6 +22,7 @@ SPARSE_PARTS = ("data", "indices", "indptr")
 FILES = DETAILS, ARRAYS = "report.json", "arrays.safetensors"
 
 
+@first_only
 def save_report(report: Report, folder: Path) -> None:
     """Writes the report whole or not at all. It replaces an earlier report, and nothing else."""
     exhibits, index = report.exhibits, report.table.index

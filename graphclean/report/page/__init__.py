@@ -14,6 +14,7 @@ from sklearn.manifold import TSNE
 
 from graphclean.data.labels import class_codes
 from graphclean.files import replacing
+from graphclean.processes import first_only
 from graphclean.report.exhibits import StoredPreview
 from graphclean.report.report import STATUSES, Report
 
@@ -22,6 +23,7 @@ PREVIEW_BYTES = 18_000_000
 MATRIX_CLASSES = 120
 
 
+@first_only
 def write_page(report: Report, path: Path) -> None:
     """Writes the page whole or not at all."""
     parts = {

@@ -4,7 +4,7 @@ import io
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from graphclean.errors import InputError
+from graphclean.processes import place
 
 app = typer.Typer(
     help="Find the wrong labels in texts, images and tables, and train classifiers in spite of them.",
@@ -61,7 +62,8 @@ def _one_line_errors() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may lack the characters of the user's texts.
     try:
-        yield
+        with redirect_stdout(io.StringIO() if place().rank else sys.stdout):
+            yield
     except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from error

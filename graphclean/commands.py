@@ -19,6 +19,7 @@ from graphclean.estimator import RobustClassifier, audit
 from graphclean.files import refuse_occupied
 from graphclean.methods import create_method
 from graphclean.noise.synthetic import corrupt, symmetric_matrix
+from graphclean.processes import first_only
 from graphclean.recipes import load_recipe
 from graphclean.report.summary import notice_lines, summarise
 from graphclean.storage import MODEL_FILES
@@ -86,7 +87,7 @@ def audit_data(data: Data, out: Path, choices: Choices, verified: list[Path], mo
         report = fitted.audit(dataset.inputs, _in_classes(dataset.labels, fitted))
     else:
         dataset = data.load()
-        out.mkdir(parents=True, exist_ok=True)
+        first_only(out.mkdir)(parents=True, exist_ok=True)
         report = audit(
             dataset.inputs,
             dataset.labels,
@@ -102,6 +103,7 @@ def audit_data(data: Data, out: Path, choices: Choices, verified: list[Path], mo
     print(f"Wrote {out / PAGE}. Open it to review the rows.")
 
 
+@first_only
 def clean_data(
     data: Data, out: Path, verified: list[Path], audit_folder: Path | None, unreviewed: str, least: float
 ) -> None:

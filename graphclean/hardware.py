@@ -8,13 +8,17 @@ from functools import cache
 import numpy as np
 import torch
 
+from graphclean.distributed import from_first
 from graphclean.errors import InputError
+from graphclean.processes import local_rank
 
 
 def pick_device(device: str | torch.device | None) -> torch.device:
-    """The named device, or else a CUDA GPU when there is one."""
-    if device is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The named device, or else a CUDA GPU when there is one. Under a launcher, each process has its own."""
+    if device is None and not torch.cuda.is_available():
+        return torch.device("cpu")
+    if device is None or str(device) == "cuda":
+        device = "cuda" if local_rank() is None else f"cuda:{local_rank()}"
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError) as error:
@@ -38,28 +42,35 @@ def batch_factor(device: torch.device) -> int:
 
 
 def draw_seed(random_state: int | np.random.RandomState | None) -> int:
-    """The seed that scikit-learn's `random_state` stands for. `None` leaves the global generators alone too."""
+    """The seed that scikit-learn's `random_state` stands for. `None` leaves the global generators alone too.
+
+    Every process gets the first one's.
+    """
     if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31))
-    return secrets.randbits(31) if random_state is None else int(random_state)
+        random_state = int(random_state.randint(2**31))
+    return from_first(secrets.randbits(31) if random_state is None else int(random_state))
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeds torch inside the block and restores the caller's generators after it. The caller's modes do not apply.
+def own_random(seed: int, device: torch.device) -> Iterator[None]:
+    """Seeds torch inside the block and restores the caller's generators after it.
 
     Layers draw their first weights from the global generator, so a generator of our own would not do.
     """
-    on_gpu, dtype = device.type == "cuda", torch.get_default_dtype()
-    with (
-        torch.random.fork_rng(devices=[device] if on_gpu else []),
-        torch.inference_mode(False),
-        torch.autocast(device.type, enabled=False),
-    ):
+    on_gpu = device.type == "cuda"
+    with torch.random.fork_rng(devices=[device] if on_gpu else []):
         torch.default_generator.manual_seed(seed)
         if on_gpu:
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """`own_random`, in which the caller's modes do not apply either."""
+    dtype = torch.get_default_dtype()
+    with own_random(seed, device), torch.inference_mode(False), torch.autocast(device.type, enabled=False):
         torch.set_default_dtype(torch.float32)
         try:
             yield

@@ -12,10 +12,12 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from graphclean.distributed import add_up, copy_first, from_each
 from graphclean.encoders.cache import open_cache
 from graphclean.encoders.inference import bfloat16_copy
 from graphclean.errors import InputError, some
 from graphclean.hardware import batch_factor, fast_dtype, mixed_precision
+from graphclean.processes import Place, hide_progress, place
 from graphclean.training.examples import Examples
 
 SAVE_EVERY = 256
@@ -37,6 +39,7 @@ class Reading:
         content: A digest of each example, by row.
         notices: What the user should know.
         counts: Notices that start with a number of rows, without that number.
+        place: Says which share of the rows to read.
         known: Whether the embedding of a digest is at hand already.
     """
 
@@ -44,7 +47,8 @@ class Reading:
     content: dict[int, bytes] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    known: Callable[[int, bytes], bool] = lambda row, digest: False
+    place: Place = field(default_factory=Place)
+    known: Callable[[int, bytes], bool] | None = None
 
     def readable(self, rows: int) -> np.ndarray:
         """The positions of the rows that have an embedding."""
@@ -53,7 +57,7 @@ class Reading:
     def needs_embedding(self, row: int, content: bytes) -> bool:
         """Records a row's content, and says whether the encoder has to run on it."""
         self.content[row] = hashlib.sha256(content).digest()[:16]
-        return not self.known(row, self.content[row])
+        return not (self.known and self.known(row, self.content[row]))
 
 
 class Encoder(nn.Module):
@@ -124,7 +128,12 @@ def embed(encoder: Encoder, items: Any, device: torch.device) -> tuple[Tensor, R
     if (ready := encoder.as_they_are(items)) is not None:
         return ready.to(device), Reading()
     rows = items.shape[0] if hasattr(items, "shape") else len(items)
-    embeddings, reading = _embed(encoder.to(device).eval(), items, rows, device)
+    if len(set(sizes := from_each(rows))) > 1:
+        raise InputError(f"The processes were given {some(sizes)} rows. Give every one of them all of the data.")
+    encoder.to(device).eval()
+    if not encoder.source:
+        copy_first(encoder)  # A user's module may have drawn its weights without a seed.
+    embeddings, reading = _join(*_embed(encoder, items, rows, device))
     if not embeddings.numel():
         raise InputError(
             f"None of the {rows:,} rows can be read. The first: {next(iter(reading.unreadable.values()))}."
@@ -137,8 +146,8 @@ def embed(encoder: Encoder, items: Any, device: torch.device) -> tuple[Tensor, R
 
 
 def _embed(encoder: Encoder, items: Any, rows: int, device: torch.device) -> tuple[Tensor, Reading]:
-    """Fills in the first row of each content."""
-    reading, first, embeddings = Reading(), dict[bytes, int](), torch.empty(rows, 0)
+    """Fills in the first row of each content, within this process's share."""
+    reading, first, embeddings = Reading(place=place()), dict[bytes, int](), torch.empty(rows, 0)
     fingerprint = encoder.fingerprint(device) if encoder.source and not encoder.scratch else None
     waiting, outputs = list[int](), list[Tensor]()
 
@@ -171,7 +180,9 @@ def _embed(encoder: Encoder, items: Any, rows: int, device: torch.device) -> tup
 
     reading.known, ready = known, None
     with (
-        tqdm(total=rows, desc="Embedding", unit=" rows", delay=2, disable=None) as progress,
+        tqdm(
+            total=len(place().share(rows)), desc="Embedding", unit=" rows", delay=2, disable=hide_progress()
+        ) as progress,
         open_cache(fingerprint, reading.notices) as cache,
         mixed_precision(device, fixed_weights=True),
     ):
@@ -185,7 +196,22 @@ def _embed(encoder: Encoder, items: Any, rows: int, device: torch.device) -> tup
                 collect()
         if waiting:
             collect()
-    return embeddings, replace(reading, known=Reading.known)
+    return embeddings, replace(reading, known=None)
+
+
+def _join(embeddings: Tensor, reading: Reading) -> tuple[Tensor, Reading]:
+    """Every process's share, as if one had read them all."""
+    if reading.place.size == 1:
+        return embeddings, reading
+    widths, readings = zip(*from_each((embeddings.shape[1], reading)), strict=True)
+    joined, own = torch.zeros(len(embeddings), max(widths)), slice(reading.place.rank, None, reading.place.size)
+    joined[own, : embeddings.shape[1]] = embeddings[own]
+    return add_up(joined), Reading(
+        dict(sorted(pair for part in readings for pair in part.unreadable.items())),
+        dict(sorted(pair for part in readings for pair in part.content.items())),
+        list(dict.fromkeys(notice for part in readings for notice in part.notices)),
+        sum((part.counts for part in readings), Counter()),
+    )
 
 
 def _prepare(encoder: Encoder, fingerprint: bytes | None, device: torch.device) -> Encoder:

@@ -10,11 +10,14 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from graphclean.distributed import from_first
 from graphclean.files import replacing
+from graphclean.processes import first_only, place
 
 SUFFIX = ".checkpoint.safetensors"
 
 
+@first_only
 def write_tensors(path: Path, tensors: dict[str, Tensor], details: dict[str, Any] | None = None) -> None:
     """Writes a safetensors file, whole or not at all, with `details` as JSON in its header."""
     with replacing(path) as draft:
@@ -32,6 +35,11 @@ def read_tensors(path: Path, device: torch.device) -> tuple[dict[str, Tensor], A
         return {name: file.get_tensor(name).to(device, copy=True) for name in names}, json.loads(
             file.metadata()["details"]
         )
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], Any] | None:
+    """What the first process finds at `path`, if anything. The others need no access to its disk."""
+    return from_first(read_tensors(path, torch.device("cpu")) if place().rank == 0 and path.exists() else None)
 
 
 def nest(**parts: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -55,6 +63,7 @@ def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tenso
     optimizer.load_state_dict({"state": state, "param_groups": optimizer.state_dict()["param_groups"]})
 
 
+@first_only
 def remove_checkpoints(folder: Path) -> None:
     """Deletes the checkpoints in `folder`, and the folder if that empties it."""
     for path in folder.glob(f"*{SUFFIX}"):

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from graphclean.distributed import average_gradients, copy_first, from_first
 from graphclean.errors import InputError
 from graphclean.hardware import seeded
+from graphclean.processes import hide_progress, place
 from graphclean.training import checkpoint
 from graphclean.training.examples import Examples
 from graphclean.training.method import Batch, Method
@@ -46,19 +47,24 @@ def train(
     """
     run, recipe, device = method.run, method.run.recipe, method.y.device
     epochs, seed = int(recipe.epochs or 0), int(torch.randint(2**31, ()))
-    accelerator, optimizer = Accelerator(device_placement=False), _optimizer(method, recipe)
-    model = accelerator.prepare_model(method)
+    optimizer = _optimizer(method, recipe)
     history: History = []
     best: dict[str, Tensor] = {}
-    if file and file.exists():
-        tensors, details = checkpoint.read_tensors(file, device)
+    if file and (saved := checkpoint.read_checkpoint(file)):
+        tensors, details = saved
         method.load_state_dict(checkpoint.part(tensors, "method"))
         checkpoint.restore_optimizer(optimizer, checkpoint.part(tensors, "optimizer"))
         history, run.notices, best = details["history"], details["notices"], checkpoint.part(tensors, "best")
     starts = sorted({0, epochs, *(min(epochs, math.ceil(share * epochs - 1e-6)) for share in method.restarts())})
 
     bar = tqdm(
-        range(len(history), epochs), "Training", epochs, initial=len(history), unit=" epochs", delay=2, disable=None
+        range(len(history), epochs),
+        "Training",
+        epochs,
+        initial=len(history),
+        unit=" epochs",
+        delay=2,
+        disable=hide_progress(),
     )
     for epoch in bar:
         if recipe.patience and history and epoch - _best_epoch(history) > recipe.patience:
@@ -72,18 +78,21 @@ def train(
                 method.net.load_state_dict(run.new_network().state_dict())
                 optimizer.state.clear()
             method.train()
-            batches, total = list(method.batches()), torch.zeros((), device=device)
+            copy_first(method)
+            batches, total = _batches(method), torch.zeros((), device=device)
             for step, rows in enumerate(batches):
                 factor = recipe.rate_factor((epoch - first + step / len(batches)) / (last - first))
                 for group in optimizer.param_groups:
                     group["lr"] = factor * group["peak"]
                 optimizer.zero_grad()
-                loss = model(Batch(run.examples(rows, recipe.augment), method.y[rows], rows))
-                accelerator.backward(loss)
+                loss = method(Batch(run.examples(rows, recipe.augment), method.y[rows], rows))
+                loss.backward()
+                average_gradients(method.parameters())
                 optimizer.step()
                 with torch.no_grad():
                     method.after_step()
                     total += loss
+            copy_first(method)
             if not total.isfinite():
                 raise InputError(
                     f"The loss is no longer finite in epoch {epoch + 1}. Lower the recipe's learning_rate."
@@ -107,6 +116,14 @@ def train(
     method.zero_grad()
     method.eval()
     return history
+
+
+def _batches(method: Method) -> list[Tensor]:
+    """The first process chooses, since a method may draw from a generator that is not torch's."""
+    batches = list(method.batches())
+    if place().size == 1:
+        return batches
+    return [torch.tensor(rows, device=method.y.device) for rows in from_first([rows.tolist() for rows in batches])]
 
 
 def _best_epoch(history: History) -> int:

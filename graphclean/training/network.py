@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from graphclean.hardware import batch_factor, mixed_precision
+from graphclean.distributed import in_shares
+from graphclean.hardware import batch_factor, mixed_precision, own_random
+from graphclean.processes import place
 from graphclean.training.examples import Examples
 
 FEATURE_LENGTH = 5.0
@@ -54,17 +56,24 @@ class Network(nn.Module):
         """
         mix_inputs = isinstance(x, Tensor) and x.is_floating_point()
         x = mix(x, partner, own) if mix_inputs else x
-        if self.encoder is not None:
-            with mixed_precision(self.centre.device):
-                x = self.encoder(x)
-        features = self.standardised(x)
+        features = self.standardised(x if self.encoder is None else self._encode(self.encoder, x))
         features = features if mix_inputs else mix(features, partner, own)
         return Output(features, self.head(features))
+
+    def _encode(self, encoder: nn.Module, x: Any) -> Tensor:
+        """Several processes each encode a share of `x`, if that leaves each the two rows that a batch norm needs."""
+        (rank, size), device = place(), self.centre.device
+        with mixed_precision(device):
+            if size == 1 or not isinstance(x, Tensor | list) or len(x) < 2 * size or getattr(x, "requires_grad", False):
+                return encoder(x)
+            # Dropout must differ between the shares, and leave the processes' generators in step.
+            with own_random(int(torch.randint(2**31, ())) + rank if self.training else rank, device):
+                return in_shares(encoder, x)
 
     @torch.no_grad()
     def outputs(self, examples: Examples) -> Output:
         """The output for every example, without augmentation or dropout."""
-        size = 8192 if self.encoder is None else 64 * min(4, batch_factor(self.centre.device))
+        size = 8192 if self.encoder is None else 64 * min(4, batch_factor(self.centre.device)) * place().size
         training, batches = self.training, examples.in_order(size)
         self.eval()
         parts = [self(examples(rows)) for rows in batches]

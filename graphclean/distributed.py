@@ -25,7 +25,7 @@ def _group() -> Any:
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
     if not dist.is_initialized():
         dist.init_process_group(backend)
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
     return dist.new_group(backend=backend)
 
 

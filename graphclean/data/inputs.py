@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import torch
 from PIL import Image
 from scipy import sparse
 
 from graphclean.data.images import is_image_name
+from graphclean.data.tensors import is_tensor
 from graphclean.errors import InputError, some
 
 Kind = Literal["text", "image", "matrix"]
@@ -52,8 +52,8 @@ def read_inputs(X: Any, expected: Kind | None = None) -> Inputs:
     X = X.tocsr() if sparse.issparse(X) else X
     if isinstance(X, str | bytes | PathLike | dict | set) or not (hasattr(X, "__len__") or hasattr(X, "__array__")):
         raise InputError(f"X is a {type(X).__name__}, not a collection of examples. {SUPPORTED}")
-    if isinstance(X, torch.Tensor):
-        X = (X.float() if X.dtype == torch.bfloat16 else X).numpy(force=True)
+    if is_tensor(X):
+        X = (X.float() if str(X.dtype) == "torch.bfloat16" else X).numpy(force=True)
     elif not hasattr(X, "__len__"):
         X = np.asarray(X)
     rows = X.shape[0] if sparse.issparse(X) else len(X)

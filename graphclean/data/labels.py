@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
+from graphclean.data.tensors import is_tensor
 from graphclean.errors import InputError, some
 
 MAX_CLASSES = 10_000
@@ -97,7 +97,7 @@ def class_codes(values: np.ndarray, classes: pd.Index) -> np.ndarray:
 def as_values(column: Any, what: str) -> np.ndarray:
     """A one-dimensional array of plain Python values, with `None` for every kind of missing value."""
     is_class_label = type(getattr(column, "features", None)).__name__ == "ClassLabel"
-    if isinstance(column, torch.Tensor):
+    if is_tensor(column):
         column = column.tolist()
     if isinstance(column, str | bytes | Mapping | set) or not (
         hasattr(column, "__len__") or hasattr(column, "__array__")
@@ -120,7 +120,7 @@ def as_values(column: Any, what: str) -> np.ndarray:
 
 
 def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic | torch.Tensor) and value.ndim == 0 else value
+    return value.item() if (isinstance(value, np.generic) or is_tensor(value)) and value.ndim == 0 else value
 
 
 def _class_key(value: object) -> object:

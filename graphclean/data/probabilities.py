@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from graphclean.data.labels import as_values, class_codes
+from graphclean.data.tensors import is_tensor
 from graphclean.errors import InputError, some
 
 FLOOR = 1e-4
@@ -14,11 +14,7 @@ FLOOR = 1e-4
 
 def read_probabilities(pred_probs: Any, classes: pd.Index) -> np.ndarray:
     """Checks `pred_probs`, and returns its logarithm with the columns in the order of `classes`."""
-    values = (
-        pred_probs.float().numpy(force=True)
-        if isinstance(pred_probs, torch.Tensor)
-        else np.asarray(pred_probs, np.float32)
-    )
+    values = pred_probs.float().numpy(force=True) if is_tensor(pred_probs) else np.asarray(pred_probs, np.float32)
     if values.ndim != 2 or values.shape[1] != len(classes):
         raise InputError(
             f"pred_probs has the shape {values.shape}. It needs one column for each class: {some(classes)}."

@@ -203,10 +203,10 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Spoil some labels of scikit-learn's digits, and find them again. Works offline."""
-    from graphclean import commands
+    from graphclean.demo import demo
 
     with _one_line_errors():
-        commands.demo(seed, out or Path(tempfile.mkdtemp(prefix="graphclean-")))
+        demo(seed, out or Path(tempfile.mkdtemp(prefix="graphclean-")))
 
 
 @app.command()

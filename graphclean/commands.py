@@ -1,4 +1,4 @@
-"""What the commands do."""
+"""What the commands do. torch is loaded only when one comes to need it, so `clean` and most refusals are quick."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,27 +6,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits
-from torch import nn
 
+import graphclean
 from graphclean.data.cells import write_csv
 from graphclean.data.cleaning import clean, outputs, read_audit
 from graphclean.data.columns import Columns
 from graphclean.data.dataset import Dataset, load_dataset
 from graphclean.data.decisions import Decisions, Rows, read_decisions
 from graphclean.errors import InputError
-from graphclean.estimator import RobustClassifier, audit
 from graphclean.files import refuse_occupied
 from graphclean.methods import create_method
-from graphclean.noise.synthetic import corrupt, symmetric_matrix
 from graphclean.processes import first_only
 from graphclean.recipes import load_recipe
 from graphclean.report.summary import notice_lines, summarise
-from graphclean.storage import MODEL_FILES
-from graphclean.training.checkpoint import remove_checkpoints
 from graphclean.training.recipe import Recipe
 
-DEMO_NOISE = 0.15
 TABLE, PAGE = "labels.csv", "report.html"
 
 
@@ -44,7 +38,7 @@ class Data:
         print(dataset.description, flush=True)
         return dataset
 
-    def as_fitted(self, model: RobustClassifier) -> "Data":
+    def as_fitted(self, model: "graphclean.RobustClassifier") -> "Data":
         """A table of numbers is read by the names of the columns that `model` was fitted on."""
         features = self.columns.features or list(getattr(model, "feature_names_in_", ()))
         return replace(self, columns=replace(self.columns, features=features))
@@ -82,13 +76,13 @@ def audit_data(data: Data, out: Path, choices: Choices, verified: list[Path], mo
     if model:
         if verified:
             raise InputError("A saved model judges rows as it was fitted, so leave out --verified or --model.")
-        fitted = RobustClassifier.load(model, encoder=choices.encoder, device=choices.device)
+        fitted = graphclean.RobustClassifier.load(model, encoder=choices.encoder, device=choices.device)
         dataset = data.as_fitted(fitted).load()
         report = fitted.audit(dataset.inputs, _in_classes(dataset.labels, fitted))
     else:
         dataset = data.load()
         first_only(out.mkdir)(parents=True, exist_ok=True)
-        report = audit(
+        report = graphclean.audit(
             dataset.inputs,
             dataset.labels,
             verified=verified or None,
@@ -128,9 +122,12 @@ def clean_data(
 
 def train(data: Data, out: Path, choices: Choices, verified: list[Path], clean_set: Path | None) -> None:
     """Fits a classifier and saves it as `out`. A run that was killed goes on from its checkpoints beside `out`."""
+    from graphclean.storage import MODEL_FILES
+    from graphclean.training.checkpoint import remove_checkpoints
+
     refuse_occupied(out, MODEL_FILES)
     checkpoints = out.resolve().with_name(f"{out.resolve().name}.checkpoints")
-    model = RobustClassifier(**choices.arguments(), checkpoints=checkpoints)
+    model = graphclean.RobustClassifier(**choices.arguments(), checkpoints=checkpoints)
     dataset = data.load()
     trusted = clean_set and Data(clean_set, replace(data.columns, group=None, features=dataset.columns.features)).load()
     decided = read_decisions(verified, Rows(dataset.inputs, dataset.labels)) if verified else Decisions()
@@ -153,7 +150,7 @@ def train(data: Data, out: Path, choices: Choices, verified: list[Path], clean_s
 def predict(model: Path, data: Data, out: Path, encoder: str | None, device: str | None) -> None:
     """Writes each row's predicted class and its probability to the CSV file `out`."""
     _protect([data.path], out)
-    fitted = RobustClassifier.load(model, encoder=encoder, device=device)
+    fitted = graphclean.RobustClassifier.load(model, encoder=encoder, device=device)
     dataset = data.as_fitted(fitted).load(labelled=False)
     table = fitted.predict_table(dataset.inputs)
     for line in notice_lines(dataset.notices):
@@ -161,7 +158,7 @@ def predict(model: Path, data: Data, out: Path, encoder: str | None, device: str
     _write(table, dataset, out)
 
 
-def _in_classes(labels: np.ndarray, model: RobustClassifier) -> list[Any]:
+def _in_classes(labels: np.ndarray, model: "graphclean.RobustClassifier") -> list[Any]:
     """A text file has no numbers, so its `1` is the model's class 1, and the other way round."""
     by_text = {str(name): name for name in model.classes_}
     return [None if label is None else by_text.get(str(label), label) for label in labels]
@@ -177,21 +174,3 @@ def _write(table: pd.DataFrame, dataset: Dataset, path: Path) -> None:
     table = table.astype({name: object for name in table if name == "id" or name.endswith("_label")})  # Never rounded.
     write_csv(table if dataset.contents is None else table.join(dataset.contents), path)
     print(f"\nWrote {path}")
-
-
-def demo(seed: int, out: Path) -> None:
-    """Spoils some labels of scikit-learn's digits, audits them, and prints how many came back."""
-    pixels, truth = load_digits(return_X_y=True)
-    given = corrupt(truth, symmetric_matrix(10, DEMO_NOISE), seed)
-    spoiled = given != truth
-    print(f"Spoiled {spoiled.sum()} of the {len(truth):,} labels of scikit-learn's handwritten digits.\n", flush=True)
-    report = audit(255 - pixels.reshape(-1, 8, 8) * 15, given, encoder=nn.Flatten(), random_state=seed)
-    flagged = (report.table["status"] == "wrong").to_numpy()
-    recovered = flagged & spoiled & (report.table["suggested_label"].to_numpy() == truth)
-    print(summarise(report))
-    print(
-        f"\nFound {(flagged & spoiled).sum()} of the {spoiled.sum()} spoiled labels, and recovered the true digit of "
-        f"{recovered.sum()}. Flagged {(flagged & ~spoiled).sum()} of the {(~spoiled).sum():,} good labels."
-    )
-    report.to_html(out / PAGE)
-    print(f"Wrote {out / PAGE}")

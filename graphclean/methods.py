@@ -1,10 +1,12 @@
 """Methods by name."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphclean.errors import InputError
-from graphclean.training.method import Method
+
+if TYPE_CHECKING:
+    from graphclean.training.method import Method
 
 HOMES = {
     "dualgraph": "graphclean.dualgraph.method:DualGraphMethod",
@@ -39,8 +41,10 @@ def list_methods() -> list[str]:
     return list(HOMES)
 
 
-def create_method(method: str | Method, **options: Any) -> Method:
+def create_method(method: "str | Method", **options: Any) -> "Method":
     """A new method object from a name or another object, with these options changed."""
+    from graphclean.training.method import Method  # Listing the names must not wait for torch.
+
     if isinstance(method, Method):
         return type(method)(**method.get_params()).set_params(**options)
     if not isinstance(method, str) or method not in HOMES:

@@ -101,9 +101,7 @@ class Heads:
             free.grad = scale * ((self.transposed @ residual).float().view_as(weights) + penalty * weights)
             return loss
 
-        torch.optim.LBFGS(
-            [free], max_iter=STEPS, max_eval=STEPS + 1, history_size=8, line_search_fn="strong_wolfe"
-        ).step(objective)
+        torch.optim.LBFGS([free], max_iter=STEPS, history_size=8, line_search_fn="strong_wolfe").step(objective)
         return centre + free * scale
 
     def mixture(self, beliefs: Tensor) -> Tensor:

@@ -78,11 +78,11 @@ def moves(table, column):
 
 
 def rows(table):
-    """Each image's file name with its labels."""
-    return [
+    """Each image's file name with its labels, in the order of the names."""
+    return sorted(
         (Path(image["path"]).name, *(None if pd.isna(label) else label for label in labels))
         for image, *labels in table.itertuples(index=False)
-    ]
+    )
 
 
 def pictures(*names):
@@ -154,7 +154,16 @@ def test_sst2(load):
 def test_titles_and_bodies(name, stem, load):
     files = dict.fromkeys(("train.csv", "test.csv"), b'"2","NA"," Say ""hi"", twice"\n"1","One","more"\n')
     sets = load(name, {f"{stem}.tgz": tar(stem, files | {"classes.txt": b"World\nSci/Tech\n"})})
-    assert sets[f"{name}/test"].to_numpy().tolist() == [['NA Say "hi", twice', "Sci/Tech"], ["One more", "World"]]
+    assert sorted(sets[f"{name}/test"].to_numpy().tolist()) == [
+        ['NA Say "hi", twice', "Sci/Tech"],
+        ["One more", "World"],
+    ]
+
+
+def test_the_first_rows_of_a_sorted_source_hold_every_class(load):
+    files = dict.fromkeys(("train.csv", "test.csv"), b"1,a,b\n" * 50 + b"2,c,d\n" * 50) | {"classes.txt": b"x\ny\n"}
+    sets = load("dbpedia", {"dbpedia_csv.tgz": tar("dbpedia_csv", files)})
+    assert all(set(table["label"].head(20)) == {"x", "y"} for table in sets.values())
 
 
 def test_a_file_is_downloaded_once(monkeypatch, tmp_path):
@@ -182,7 +191,7 @@ def test_clothing1m_verifies_only_with_its_clean_training_labels(load):
     }
     sets = load("clothing1m", lists | pictures(*(f"images/0/{n}.jpg" for n in ("web", "both", "clean", "val", "test"))))
     assert {name.partition("/")[2]: rows(table) for name, table in sets.items()} == {
-        "train": [("web.jpg", None, "Down Coat"), ("both.jpg", "Down Coat", "T-Shirt")],
+        "train": [("both.jpg", "Down Coat", "T-Shirt"), ("web.jpg", None, "Down Coat")],
         "clean": [("both.jpg", "Down Coat"), ("clean.jpg", "T-Shirt")],
         "validation": [("val.jpg", "Down Coat")],
         "test": [("test.jpg", "T-Shirt")],
@@ -202,7 +211,7 @@ def test_webvision(name, kept, load, tmp_path):
     assert rows(sets[f"{name}/train"]) == [("a.jpg", None, 49), ("b.jpg", None, 50), ("c.jpg", None, 0)][:kept]
     assert rows(sets[f"{name}/test"]) == [("val000001.jpg", 49)]
     case = Case(tmp_path / "data" / name, "web")
-    assert not case.has_truth and case.given()[0] == case.truth("test")[0]
+    assert not case.has_truth and case.classes()[case.truth("test")].tolist() == [49]
     assert open_image(case.inputs().items[0]).size == (4, 4)
 
 

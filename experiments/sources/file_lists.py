@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiments.sources.layout import Sets, named
+from experiments.sources.layout import Sets, named, shuffled
 from graphclean.errors import InputError
 
 Listed = Mapping[str, int | None]
@@ -69,10 +69,11 @@ def _table(
             raise InputError(f"{message} docs/data.md says where they belong.")
         print(f"{message} They are left out.")
     labels = {"label": truth or {}, column: listed}
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {"image": [{"bytes": None, "path": path} for path in paths.values()]}
         | {key: pd.array([classes.get(name) for name in paths], "Int64") for key, classes in labels.items()}
     )
+    return shuffled(table)
 
 
 def _listed(path: Path) -> dict[str, int]:

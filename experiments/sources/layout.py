@@ -31,6 +31,11 @@ def named(splits: Splits, classes: Sequence[str]) -> Splits:
     }
 
 
+def shuffled(table: pd.DataFrame) -> pd.DataFrame:
+    """For a source that may be sorted by class, since `--rows` takes the first rows."""
+    return table.sample(frac=1, random_state=0, ignore_index=True)
+
+
 def refuse_written(folder: Path) -> None:
     """Embeddings and results may have been made from a set, so it is never replaced."""
     if folder.exists():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiments.sources.layout import Sets, Splits, named
+from experiments.sources.layout import Sets, Splits, named, shuffled
 from experiments.sources.noise import with_noise
 from experiments.sources.published import fetch, members
 
@@ -38,6 +38,7 @@ def zhang(archive: str, folder: Path) -> Sets:
     splits: Splits = {}
     for split in ("train", "test"):
         rows = pd.read_csv(io.BytesIO(files[f"{split}.csv"]), header=None, dtype=str, keep_default_na=False)
+        rows = shuffled(rows)
         splits[split] = pd.DataFrame({"text": rows[1] + " " + rows[2].str.strip(), "label": rows[0].astype(int) - 1})
     splits = named(splits, files["classes.txt"].decode().split())
     yield "", splits | {"train": with_noise(splits["train"], CASES)}

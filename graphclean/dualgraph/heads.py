@@ -12,7 +12,7 @@ from graphclean.hardware import fast_dtype
 
 LANDMARKS = 256
 BUMP_SCALE = 0.7
-STEPS = 12
+STEPS = 16
 MIXTURE_SHRINKAGE = 0.3
 
 

@@ -12,7 +12,7 @@ from graphclean.graph.neighbours import Neighbours
 from graphclean.noise.calibration import balancing_shift, blend
 from graphclean.noise.matrix import GivenLabels
 
-PENALTIES = (4.0, 1.0, 0.3, 0.1)
+PENALTIES = (2.0, 0.5, 0.1)
 PATIENCE = 0.001
 MIN_GAIN = 3.0
 """Nats by which freer heads must win. With less, one wrong label could choose the heads that happen to explain it."""
@@ -20,7 +20,7 @@ PASSES = 4
 VOTERS = 16
 LOOSE = 0.25
 """The power of the labels' likelihood in the last mixtures, low enough that they follow the clusters."""
-LOOSE_PASSES = 10
+LOOSE_PASSES = 6
 
 
 class Prior(NamedTuple):

@@ -10,11 +10,13 @@ from graphclean.chunks import in_chunks
 from graphclean.graph.duplicates import components, distinct_rows, near_duplicate_pairs, share_wording
 from graphclean.graph.neighbours import Neighbours
 from graphclean.graph.search import search
-from graphclean.graph.space import Space
+from graphclean.graph.space import MAX_WIDTH, Space
 
 FOLDS = 5
 NEIGHBOURS = 24
 SPACE_ROWS = 100_000
+HUGE = 500_000
+"""More nodes than this keep half as many components, to save memory."""
 
 
 @dataclass
@@ -43,7 +45,9 @@ class Layout:
     def of(cls, x: Tensor, y: Tensor, groups: Tensor, certain: Tensor, texts: Sequence[str] | None = None) -> "Layout":
         """Lays out features `x`. In `y` and `groups`, -1 means none. A `certain` label outvotes its copies'."""
         first, node = distinct_rows(x, y, texts)
-        space, nodes = Space.fit(x[first[:: 1 + len(first) // SPACE_ROWS]]), torch.arange(len(first), device=x.device)
+        width = MAX_WIDTH if len(first) <= HUGE else MAX_WIDTH // 2
+        space = Space.fit(x[first[:: 1 + len(first) // SPACE_ROWS]], width)
+        nodes = torch.arange(len(first), device=x.device)
         order = torch.ones_like(nodes).index_fill(0, node[y >= 0], 0).argsort(stable=True)
         first, node = first[order], order.argsort()[node]
         (z,) = in_chunks(lambda rows: (space(x[first[rows]]),), len(first), x.shape[1], x.device)

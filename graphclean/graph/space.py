@@ -27,8 +27,8 @@ class Space:
     axes: Tensor
 
     @classmethod
-    def fit(cls, x: Tensor) -> "Space":
-        """Finds the scaling and the principal axes of `x`, of shape `[rows, columns]`."""
+    def fit(cls, x: Tensor, width: int = MAX_WIDTH) -> "Space":
+        """Finds the scaling and at most `width` principal axes of `x`, of shape `[rows, columns]`."""
         columns = x.shape[1]
         spread, mean = torch.std_mean(x, 0, correction=0)
         varies = spread > 1e-6 * mean.abs()
@@ -44,7 +44,7 @@ class Space:
             axes = torch.linalg.svd(z, full_matrices=False).Vh.T
         else:
             axes = torch.linalg.eigh((z.T @ z).double()).eigenvectors.flip(1).float()
-        return cls(mean, scale, not narrow, centre, axes[:, :MAX_WIDTH].contiguous())
+        return cls(mean, scale, not narrow, centre, axes[:, :width].contiguous())
 
     def __call__(self, x: Tensor) -> Tensor:
         """The rows of `x` in this space, widest component first."""

@@ -57,7 +57,7 @@ class DualGraphMethod(Method):
     distribution_edge: LayerFactory | None = None
     supports: str = "neighbours"
     random_batch: int = 64
-    graph_steps: int = 20
+    graph_steps: int = 30
     reasonings: int = 6
     warm_up: float | None = None
     graph_weight: float = 1.0
@@ -107,7 +107,7 @@ class DualGraphMethod(Method):
         features, problem = self.outputs().features, self.run.problem
         z = Space.fit(features)(features)
         near = search(z, z, NEIGHBOURS, (problem.groups, problem.groups))
-        schedule = self.schedule()._replace(steps=self.graph_steps // 4)
+        schedule = self.schedule()._replace(steps=self.graph_steps // 6)
         found = reason(
             z,
             GivenLabels(self.y, self.classes, problem.certain),

@@ -1,4 +1,4 @@
-"""The benchmark cases in a data folder. `docs/benchmarks.md` gives its layout."""
+"""The benchmark cases in a data folder. `docs/data.md` gives its layout."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -17,8 +17,6 @@ from graphclean.noise.sharpness import settle, settle_on_anchors
 from graphclean.training.method import Batch, Method, buffer
 from graphclean.training.network import mix, mixing_shares
 
-GRAPH_EVERY = 8
-"""One batch in this many also trains through the graphs."""
 LONG_RUN = 60
 """The epochs from scratch from which mixup pays."""
 
@@ -41,8 +39,8 @@ class DualGraphMethod(Method):
         graph_steps: The training steps of each graph network when reasoning.
         reasonings: How many reasoning phases a trained encoder gets, at most one an epoch.
         warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.15 from scratch.
-        graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors, in the
-            one batch in eight that has it.
+        graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors.
+        graph_every: One batch in this many has that loss.
         mixup: α for mixing rows, with 0 for none. It slows learning, so the default is 1 for 60 or more epochs from
             scratch, and otherwise 0.
     """
@@ -61,6 +59,7 @@ class DualGraphMethod(Method):
     reasonings: int = 6
     warm_up: float | None = None
     graph_weight: float = 1.0
+    graph_every: int = 8
     mixup: float | None = None
 
     def make_net(self, in_channels: int, num_classes: int) -> DualGraph:
@@ -80,6 +79,8 @@ class DualGraphMethod(Method):
         """How a reasoning phase makes and trains its graph networks."""
         if self.supports not in ("neighbours", "random"):
             raise InputError(f"supports is {self.supports!r}, and must be neighbours or random.")
+        if self.graph_every < 1:
+            raise InputError(f"graph_every is {self.graph_every}, and must be 1 or more.")
         return Schedule(self.make_net, self.graph_steps, self.random_batch if self.supports == "random" else None)
 
     def setup(self) -> None:
@@ -123,7 +124,7 @@ class DualGraphMethod(Method):
         self.likelihood, self.targets = found.evidence.exp(), (found.logits + found.evidence).softmax(1)
 
     def loss(self, batch: Batch) -> Tensor:
-        on_graph = self.run.progress >= self.first and self.folds > 1 and self.steps % GRAPH_EVERY == 0
+        on_graph = self.run.progress >= self.first and self.folds > 1 and self.steps % self.graph_every == 0
         rows, partner, own, self.steps = batch.rows, None, None, self.steps + 1
         if self.alpha and not on_graph:
             partner, own = torch.randperm(len(rows), device=rows.device), mixing_shares(self.alpha, rows)

@@ -22,7 +22,7 @@ from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.safeguards import informative
 from graphclean.noise.sharpness import settle
 
-MAX_ROWS, MAX_CELLS = 100_000, 10_000_000
+MAX_ROWS, MAX_CELLS = 100_000, 25_000_000
 """Past so many rows, or rows times classes, the rows are reasoned about in chunks."""
 SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000
 ROWS_A_CLASS = 100

@@ -81,11 +81,11 @@ def train(net: DualGraph, bank: Bank, queries: Queries, likelihood: Tensor, step
         {"params": [value for name, value in net.named_parameters() if (name in wide) == is_wide]}
         for is_wide in (True, False)
     ]
-    caution = min(1.0, len(likelihood) / 4000)
+    caution = min(1.0, len(likelihood) / 2000)
     optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=True)
     net.train()
     for step in range(steps):
-        for group, peak in zip(optimizer.param_groups, (6e-3, 4e-2), strict=True):
+        for group, peak in zip(optimizer.param_groups, (3e-3, 2e-2), strict=True):
             group["lr"] = peak * caution * Recipe().rate_factor((step + 0.5) / steps)
         rows = torch.randint(len(likelihood), (min(TRAINING_BATCH, len(likelihood)),), device=likelihood.device)
         optimizer.zero_grad()

@@ -41,8 +41,8 @@ class DualGraphMethod(Method):
         warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.15 from scratch.
         graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors.
         graph_every: One batch in this many has that loss.
-        mixup: α for mixing rows, with 0 for none. It slows learning, so the default is 1 for 60 or more epochs from
-            scratch, and otherwise 0.
+        mixup: α for mixing rows, with 0 for none. It slows learning, so the default is 0, or 1 from scratch
+            for 60 or more epochs or without augmentation.
     """
 
     name = "dualgraph"
@@ -86,7 +86,8 @@ class DualGraphMethod(Method):
     def setup(self) -> None:
         rows, width, scratch = len(self.y), self.net.head.in_features, self.run.regime == "scratch"
         self.first = 0.15 * scratch if self.warm_up is None else self.warm_up
-        self.alpha = float(scratch and (self.run.recipe.epochs or 0) >= LONG_RUN) if self.mixup is None else self.mixup
+        memorises = scratch and ((self.run.recipe.epochs or 0) >= LONG_RUN or self.run.recipe.augment == "none")
+        self.alpha = float(memorises) if self.mixup is None else self.mixup
         self.folds = min(FOLDS, len(self.run.problem.groups.unique()))
         self.graph = self.make_net(width, self.classes)
         supports = min(rows, self.schedule().random_batch or NEIGHBOURS)

@@ -37,7 +37,8 @@ def launch(tmp_path_factory):
     done = subprocess.run(
         [sys.executable, "-m", *torchrun, "-m", "tests.launched", root],
         cwd=Path(__file__).parents[1],
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)},
+        env=os.environ
+        | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)},
         capture_output=True,
         text=True,
         timeout=600,

@@ -1,4 +1,4 @@
-"""What several processes exchange, over torch.distributed. With one process, nothing is exchanged.
+"""What several processes exchange, through Accelerate. With one process, nothing is exchanged.
 
 Every process runs the same program on the same rows with the same seed. Only the encoders' work is split, so a method
 always sees whole batches, and its state needs no merging.
@@ -11,44 +11,49 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import torch
-import torch.distributed as dist
 from torch import Tensor, nn
 
+from graphclean.errors import InputError
 from graphclean.processes import place
 
 Value = TypeVar("Value")
+MESSAGE = 2**24
+"""Values that are summed at once, since Accelerate copies them."""
 
 
 @cache
-def _group() -> Any:
-    """A group of our own, since the caller's may lack a backend for the processor."""
-    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
-    if not dist.is_initialized():
-        dist.init_process_group(backend)
-        atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
-    return dist.new_group(backend=backend)
+def _accelerate() -> tuple[Any, torch.device]:
+    """Accelerate's operations, and the device that they work on. The first call joins the other processes.
+
+    An `Accelerator` would share its precision and gradient accumulation with the caller's own, so none is made.
+    """
+    from accelerate import PartialState, utils
+
+    ours = not torch.distributed.is_initialized()
+    state = PartialState(cpu=not torch.cuda.is_available())
+    if state.num_processes != place().size:
+        raise InputError("Accelerate was set up for one process before this call. Make it as Accelerator(cpu=True).")
+    if ours:
+        atexit.register(state.destroy_process_group)
+    return utils, state.device
 
 
 def from_first(value: Value) -> Value:
     """The first process's `value`."""
-    values = [value]
-    if place().size > 1:
-        dist.broadcast_object_list(values, 0, _group())
-    return values[0]
+    return value if place().size == 1 else _accelerate()[0].broadcast_object_list([value])[0]
 
 
 def from_each(value: Value) -> list[Value]:
     """Every process's `value`, in their order."""
-    values = [value] * place().size
-    if len(values) > 1:
-        dist.all_gather_object(values, value, _group())
-    return values
+    return [value] if place().size == 1 else _accelerate()[0].gather_object([value])
 
 
 def add_up(values: Tensor) -> Tensor:
     """Replaces `values`, which are contiguous, by their sum over the processes."""
     if place().size > 1:
-        dist.all_reduce(values, group=_group())
+        operations, device = _accelerate()
+        for part in values.view(-1).split(MESSAGE):
+            part.copy_(operations.reduce(part.to(device), "sum"))
     return values
 
 
@@ -56,10 +61,10 @@ def add_up(values: Tensor) -> Tensor:
 def copy_first(module: nn.Module) -> None:
     """Gives every process the first one's parameters and buffers."""
     if place().size > 1:
+        operations, device = _accelerate()
         for own in chain(module.parameters(), module.buffers()):
-            first = own.clone(memory_format=torch.contiguous_format)
-            dist.broadcast(first, 0, _group())
-            if not torch.equal(own, first):
+            first = operations.broadcast(own.to(device, copy=True, memory_format=torch.contiguous_format))
+            if not torch.equal(own, first := first.to(own.device)):
                 own.copy_(first)
 
 

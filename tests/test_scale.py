@@ -43,6 +43,14 @@ def test_the_search_finds_the_nearest_rows_outside_each_group(exact_rows, monkey
     assert found.distance[-1, 0] < 0.05
 
 
+def test_a_group_that_fills_the_start_of_the_rows_still_gets_neighbours(large):
+    z, groups = torch.from_numpy(blobs([1200, 400, 400], distance=20)[0]), torch.arange(2000)
+    groups[:1200] = 0
+    found = search.search(z, z, 10, (groups, groups))
+    assert (groups[found.rows] != groups[:, None]).all()
+    torch.testing.assert_close(found.distance[0], (z[found.rows[0]] - z[0]).square().sum(1))
+
+
 def test_evidence_is_the_same_in_any_order_of_columns():
     generator = torch.Generator().manual_seed(0)
     belief, y = torch.randn(200, 6, generator=generator).mul(3).softmax(1), torch.arange(200) % 6
@@ -81,6 +89,17 @@ def test_sparse_probabilities_serve_every_kind_of_row_and_survive_saving(large, 
     assert loaded.probabilities.equals(report.probabilities)
     loaded.to_html(tmp_path / "page.html")
     assert '"likeliest":[[0,' in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_sparse_probabilities_do_not_show_a_rows_own_label(large):
+    x, y = blobs([30] * 50, distance=4)
+    splits = np.where(np.arange(1500) % 10 == 3, "test", "train")
+    first, second = (
+        audit(x, np.where(splits == "test", (y + shift) % 50, y), splits=splits).probabilities.to_numpy()
+        for shift in (0, 7)
+    )
+    np.testing.assert_allclose(first, second, atol=1e-6)
+    assert ((first > 0) == (second > 0)).all()
 
 
 def test_a_classifier_of_a_large_set_predicts_the_same_after_loading(large, tmp_path):

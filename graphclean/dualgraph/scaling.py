@@ -17,7 +17,7 @@ from graphclean.graph.neighbours import Neighbours, within_batches
 from graphclean.graph.search import search
 from graphclean.hardware import fast_dtype
 from graphclean.noise.calibration import blend
-from graphclean.noise.columns import Columns
+from graphclean.noise.columns import LIKELIEST, Columns
 from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.safeguards import informative
 from graphclean.noise.sharpness import settle
@@ -28,7 +28,7 @@ SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000
 ROWS_A_CLASS = 100
 """With fewer in the sample, the heads are mixtures that are fitted to all rows."""
 PASSES = 3
-KEPT = 16
+KEPT = LIKELIEST + 3
 
 
 class Scoring(NamedTuple):
@@ -109,7 +109,7 @@ def reason_in_chunks(
 def shortlist(
     logits_of: Callable[[slice], Tensor], rows: int, classes: int, labels: Sequence[tuple[Tensor, Tensor]]
 ) -> tuple[Tensor, Columns]:
-    """Each row's logits for its likeliest classes, and for any `labels`: pairs of rows and classes, by priority."""
+    """Each row's logits for its likeliest classes, and for up to three `labels`: pairs of rows and classes."""
     device = labels[0][0].device
     if classes <= 2 * KEPT:
         return in_chunks(lambda chunk: (logits_of(chunk),), rows, 512, device)[0], Columns(classes)
@@ -117,10 +117,9 @@ def shortlist(
     def work(chunk: slice) -> tuple[Tensor, Tensor]:
         logits = logits_of(chunk)
         rank = logits.clone()
-        for priority, (row, label) in enumerate(reversed(labels), 1):
+        for row, label in labels:
             inside = (row >= chunk.start) & (row < chunk.start + len(logits)) & (label >= 0)
-            rank[row[inside] - chunk.start, label[inside]] = priority * 1e30
-        rank.scatter_(1, logits.argmax(1, keepdim=True), torch.inf)
+            rank[row[inside] - chunk.start, label[inside]] = torch.inf
         kept = largest(rank, KEPT)[1]
         return logits.gather(1, kept), kept
 

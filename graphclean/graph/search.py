@@ -22,10 +22,9 @@ SPARE = 4
 def search(queries: Tensor, supports: Tensor, k: int, groups: tuple[Tensor, Tensor]) -> Neighbours:
     """As `nearest`, with distances to two or three digits. Very many rows get an approximate search."""
     if len(queries) * len(supports) > EXACT_ROWS**2 and queries.is_cpu:
-        found = through_faiss(queries, supports, k + SPARE)
-        pool = supports[:EXACT_ROWS]
+        found, stride = through_faiss(queries, supports, k + SPARE), math.ceil(len(supports) / EXACT_ROWS)
     elif len(supports) > SMALL and supports.shape[1] > NARROW:
-        found, pool = _in_low_precision(queries, supports, k + SPARE), supports
+        found, stride = _in_low_precision(queries, supports, k + SPARE), 1
     else:
         return nearest(queries, supports, k, groups)
 
@@ -36,9 +35,9 @@ def search(queries: Tensor, supports: Tensor, k: int, groups: tuple[Tensor, Tens
         return distance[:, :k], others.gather(1, order[:, :k])
 
     distance, rows = in_chunks(allowed, len(queries), 8 * k, queries.device)
-    # A large group fills its rows' lists. The supports are in the order of a hash, so the first are a random sample.
-    short = distance[:, -1].isinf()
-    distance[short], rows[short] = nearest(queries[short], pool, k, (groups[0][short], groups[1][: len(pool)]))
+    if (short := distance[:, -1].isinf()).any():  # A large group fills its rows' lists.
+        again = nearest(queries[short], supports[::stride], k, (groups[0][short], groups[1][::stride]))
+        distance[short], rows[short] = again.distance, again.rows * stride
     return Neighbours(distance, rows)
 
 

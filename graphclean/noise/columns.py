@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+LIKELIEST = 13
+"""A row that keeps only a few classes keeps at least this many by their logits, and the rest may be its labels."""
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -41,6 +44,13 @@ class Columns:
         """The class with the largest value in each row."""
         column = values.argmax(1)
         return column if self.kept is None else self.kept.gather(1, column[:, None])[:, 0]
+
+    def without_labels(self, logits: Tensor) -> tuple[Tensor, "Columns"]:
+        """Only the columns that the `logits` chose, since any that a row's label chose would give that label away."""
+        if self.kept is None:
+            return logits, self
+        logits, columns = logits.topk(LIKELIEST)
+        return logits, Columns(self.classes, self.kept.gather(1, columns))
 
     def value(self, values: Tensor, y: Tensor) -> Tensor:
         """Each row's value for the class `y`, or its least if it did not keep that class."""

@@ -66,7 +66,7 @@ def build_report(judgement: Judgement, data: Annotated, layout: Layout, reading:
 
     return Report(
         table.astype({"status": str, "note": str}).set_axis(index),
-        _probabilities(logits.softmax(1, torch.double), columns, rows, index, labels.classes),
+        _probabilities(*columns.without_labels(logits), rows, index, labels.classes),
         pd.DataFrame(matrix, labels.classes.rename("true"), labels.classes.rename("given"), copy=False),
         float(error.nanmean()),
         interval,
@@ -82,9 +82,10 @@ def typed(values: Iterable[object]) -> pd.Series:
 
 
 def _probabilities(
-    values: Tensor, columns: Columns, rows: np.ndarray, index: pd.Index, classes: pd.Index
+    logits: Tensor, columns: Columns, rows: np.ndarray, index: pd.Index, classes: pd.Index
 ) -> pd.DataFrame:
-    """A frame over all of `index`, from the `values` of `rows`. It is sparse if each row keeps only a few classes."""
+    """A frame over all of `index`, from the `logits` of `rows`. It is sparse if each row keeps only a few classes."""
+    values = logits.softmax(1, torch.double)
     if columns.kept is None:
         return pd.DataFrame(values.numpy(), rows, classes, copy=False).reindex(range(len(index))).set_axis(index)
     cells = np.repeat(rows.astype(np.int32), values.shape[1]), columns.kept.int().numpy().ravel()

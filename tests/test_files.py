@@ -392,6 +392,7 @@ def test_decisions_are_read_as_people_type_them(tmp_path):
     name = fingerprints(dataset.inputs)[1]
     assert read(f"ID, Fingerprint, Given Label, Decision, Label\n1, {name}, y, Relabel, x\n") == {1: "x"}
     assert read("label,id\ny,7.0\n,8\nx, 9\n") == {0: "y", 2: "x"}
+    assert read("id,label\n7,\u00a0\uff39\n") == {0: "y"}
     with pytest.raises(InputError, match="row 8 and gives no label"):
         read("id,decision,label\n7,keep,x\n8,relabel,\n")
 

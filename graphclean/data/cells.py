@@ -1,9 +1,7 @@
 """Values in the cells of the CSV files that people open in a spreadsheet."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -22,13 +20,6 @@ def to_cell(value: object) -> object:
 def from_cell(text: str) -> str:
     """Undoes `to_cell`."""
     return text[1:] if text.startswith("'") and FORMULA.match(text[1:]) else text
-
-
-def as_typed(text: str, classes: Mapping[str, Any]) -> Any:
-    """The class, from `classes` by their texts, that `text` spells in any case, or `None`."""
-    if text in classes:
-        return classes[text]
-    return next((label for name, label in classes.items() if name.strip().casefold() == text.strip().casefold()), None)
 
 
 @first_only

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphclean.data.cells import as_typed, from_cell
+from graphclean.data.cells import from_cell
 from graphclean.data.fingerprints import fingerprints
 from graphclean.data.inputs import Inputs
+from graphclean.data.labels import class_key
 from graphclean.data.tables import read_table
 from graphclean.errors import InputError, some
 
@@ -85,7 +86,9 @@ class Rows:
 
     def label(self, text: str, path: Path) -> Any:
         """The class that `text` spells."""
-        if (label := as_typed(text, self.classes)) is None:
+        key = class_key(text.casefold())
+        alike = (label for name, label in self.classes.items() if class_key(name.casefold()) == key)
+        if (label := self.classes[text] if text in self.classes else next(alike, None)) is None:
             raise InputError(
                 f"{path} names the class {text!r}, which the data does not have. It has {some(self.classes)}."
             )

@@ -62,7 +62,7 @@ def read_labels(given: np.ndarray, truth: np.ndarray | None = None, classes: pd.
         )
     spellings: dict[object, list[object]] = {}
     for value in sorted(counts, key=lambda value: (-counts[value], str(value))):
-        spellings.setdefault(_class_key(value), []).append(value)
+        spellings.setdefault(class_key(value), []).append(value)
     names = sorted((found[0] for found in spellings.values()), key=_sort_key)
     if len(names) < 2:
         found = f"one class, {some(names)}" if names else "no class"
@@ -87,8 +87,8 @@ def read_labels(given: np.ndarray, truth: np.ndarray | None = None, classes: pd.
 
 def class_codes(values: np.ndarray, classes: pd.Index) -> np.ndarray:
     """The position of each of `values` in `classes`, whatever its spelling, and -1 for a missing one."""
-    position = {_class_key(name): code for code, name in enumerate(classes)}
-    code_of = {value: position.get(_class_key(value), -1) for value in set(values)}
+    position = {class_key(name): code for code, name in enumerate(classes)}
+    code_of = {value: position.get(class_key(value), -1) for value in set(values)}
     if unknown := sorted((value for value, code in code_of.items() if code < 0 and value is not None), key=_sort_key):
         raise InputError(f"The labels {some(unknown)} are not among the classes, which are {some(classes)}.")
     return np.array([code_of[value] for value in values], dtype=np.int64)
@@ -123,7 +123,7 @@ def _plain(value: Any) -> Any:
     return value.item() if (isinstance(value, np.generic) or is_tensor(value)) and value.ndim == 0 else value
 
 
-def _class_key(value: object) -> object:
+def class_key(value: object) -> object:
     """Equal for spellings of one class. In a set of characters, `A` and `a` are two."""
     if not isinstance(value, str):
         return value

@@ -186,7 +186,7 @@ class Fitted:
     @property
     def method(self) -> Any:
         """The method, in the state in which training left it."""
-        return cast(Any, self.model)._report._trained.method
+        return self.model.method_
 
 
 class Curves:

@@ -141,7 +141,14 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.history_ = self._predictor.classes.to_numpy(), pd.DataFrame(history)
         self.notices_ = data.labels.notices + fit.notices + fit.reading.notices + fit.method_notices()
         self._report: Fit | Report | None = fit
+        self._method = fit.trained_method()
         return self
+
+    @property
+    def method_(self) -> Method | None:
+        """The method as training left it. `None` for DualGraph on frozen embeddings, and after loading or pickling."""
+        check_is_fitted(self)
+        return self._method
 
     @property
     def report_(self) -> Report:
@@ -226,7 +233,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         recipe = extras["recipe"] and Recipe(**extras["recipe"])
         encoder = predictor.encoder.source if encoder is None else encoder
         model = cls(method, encoder, extras["fine_tune"], extras["random_state"], recipe=recipe, device=device)
-        model._predictor, model._report = predictor, None
+        model._predictor, model._report, model._method = predictor, None, None
         model.classes_, model.history_, model.notices_ = (
             predictor.classes.to_numpy(),
             pd.DataFrame(extras["history"]),
@@ -239,7 +246,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
+        state = dict(super().__getstate__()) | {"_method": None}
         return state | {"_report": None} if isinstance(state.get("_report"), Fit) else state
 
     def __sklearn_tags__(self) -> Tags:

@@ -114,7 +114,8 @@ class Fit:
             return Predictor(
                 kind, classes, self.encoder, Projection(self.layout.space, reasoner.basis), net, reasoner, matrix, 1.0
             ), []
-        self.embeddings = self.embeddings.clone()  # They may be the caller's own matrix, and the report comes later.
+        if kind == "matrix":  # The embeddings may be the caller's own matrix, and the report comes later.
+            self.embeddings = self.embeddings.clone()
         method, _, history = self._trained
         matrix, scale = apparent_noise(method.outputs().logits, method.y)
         encoder, projection = (
@@ -139,6 +140,10 @@ class Fit:
             held = self._tensor(np.where(self.data.evaluation & ~self.data.dropped, self.data.labels.codes, -1))
             judgement = judge_evaluation_rows(judgement, self.problem.y, held, self.problem.classes)
         return build_report(judgement, self.data, self.layout, self.reading, notices)
+
+    def trained_method(self) -> Method | None:
+        """The method as the loop left it. DualGraph on frozen embeddings needs no loop."""
+        return None if self._reasons_once else self._trained.method
 
     def method_notices(self) -> list[str]:
         """What the method has to say about its training."""

@@ -41,7 +41,7 @@ def trained(method, module, **options):
     watch, seen = options.pop("watch", None), []
     module.register_forward_pre_hook(lambda layer, inputs: seen.append(layer.training * len(inputs[0])))
     model = RobustClassifier(method, module, True, recipe=RECIPE, **options).fit(x, spoil(y, 0.2), watch=watch)
-    return model._report._trained.method.state_dict() | {"seen": torch.tensor(sum(seen))}
+    return model.method_.state_dict() | {"seen": torch.tensor(sum(seen))}
 
 
 def linear():

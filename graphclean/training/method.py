@@ -169,7 +169,7 @@ class Method(nn.Module):
 
     def given_matrix(self, matrix: Any) -> Tensor:
         """A user's T, checked. The run then says that it was handed one."""
-        values = torch.tensor(np.array([] if matrix is None else matrix), dtype=torch.float32)
+        values = torch.tensor(np.asarray([] if matrix is None else matrix).copy(), dtype=torch.float32)
         if values.shape != (self.classes,) * 2 or values.min() < 0 or (values.sum(1) - 1).abs().max() > 1e-3:
             raise InputError(
                 f"matrix must be {self.classes} by {self.classes}, with a row of probabilities for each true class."

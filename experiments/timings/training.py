@@ -12,6 +12,7 @@ from experiments.timings import race
 from graphclean.data.inputs import Inputs
 from graphclean.encoders.factory import create_encoder
 from graphclean.hardware import mixed_precision, pick_device
+from graphclean.training.optimizers import Muon
 
 BACKBONE, WIDTH, BATCH = "small-cnn", 128, 128
 
@@ -21,8 +22,11 @@ def bare(inputs: Inputs, y: np.ndarray, epochs: int) -> None:
     device = pick_device(None)
     encoder, labels = create_encoder(BACKBONE, inputs)[0].to(device), torch.as_tensor(y, device=device)
     head, examples = torch.nn.Linear(WIDTH, int(y.max()) + 1).to(device), encoder.examples(inputs.items, device)
-    weights = [*encoder.parameters(), *head.parameters()]
-    optimizer = torch.optim.SGD(weights, 0.05, 0.9, weight_decay=5e-4, nesterov=True, fused=True)
+    groups = [
+        {"params": [value for value in encoder.parameters() if value.ndim > 1], "orthogonal": True},
+        {"params": [*(value for value in encoder.parameters() if value.ndim == 1), *head.parameters()]},
+    ]
+    optimizer = Muon(groups, 0.05, 0.9, weight_decay=5e-4, nesterov=True, fused=True)
     for _ in range(epochs):
         for rows in torch.randperm(len(y), device=device).split(BATCH):
             with mixed_precision(device):

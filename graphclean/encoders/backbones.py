@@ -59,7 +59,8 @@ def resnet12() -> nn.Module:
 
 def small_cnn() -> nn.Module:
     """Three 5 by 5 convolutions and a dense layer, of the size that NNAQC uses, with batch norm."""
-    blocks = (nn.Sequential(conv(*pair, 5), nn.MaxPool2d(2)) for pair in ((3, 32), (32, 32), (32, 64)))
+    widths = ((3, 32), (32, 32), (32, 64))
+    blocks = (nn.Sequential(conv(*pair, 5, slope=None), nn.MaxPool2d(2), nn.ReLU(inplace=True)) for pair in widths)
     dense = nn.Linear(1024, 128, bias=False), nn.LayerNorm(128), nn.ReLU()
     return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(4), nn.Flatten(), *dense)
 

@@ -20,7 +20,7 @@ from graphclean.training import checkpoint
 from graphclean.training.examples import Examples
 from graphclean.training.method import Batch, Method
 from graphclean.training.network import Network
-from graphclean.training.recipe import Recipe
+from graphclean.training.optimizers import create_optimizer
 
 History = list[dict[str, float]]
 Watcher = Callable[[Network], dict[str, float]]
@@ -47,7 +47,7 @@ def train(
     """
     run, recipe, device = method.run, method.run.recipe, method.y.device
     epochs, seed = int(recipe.epochs or 0), int(torch.randint(2**31, ()))
-    optimizer = _optimizer(method, recipe)
+    optimizer = create_optimizer(method, recipe)
     history: History = []
     best: dict[str, Tensor] = {}
     if file and (saved := checkpoint.read_checkpoint(file)):
@@ -129,28 +129,3 @@ def _batches(method: Method) -> list[Tensor]:
 def _best_epoch(history: History) -> int:
     """The latest of the epochs with the best validation accuracy, from 0."""
     return max(range(len(history)), key=lambda epoch: (history[epoch]["validation_accuracy"], epoch))
-
-
-def _optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
-    """Three groups: the encoders, their heads, and the method's own parameters, which regularise themselves."""
-    networks = [module for module in method.modules() if isinstance(module, Network)]
-    heads = {value for network in networks for value in network.head.parameters()}
-    encoders = {value for network in networks for value in network.parameters()} - heads
-    head_rate = recipe.head_rate or recipe.learning_rate
-    groups = [
-        {
-            "params": [value for value in method.parameters() if value in members and value.requires_grad],
-            "peak": rate,
-            "weight_decay": decay,
-        }
-        for members, rate, decay in (
-            (encoders, recipe.learning_rate, recipe.weight_decay),
-            (heads, head_rate, recipe.weight_decay),
-            (set(method.parameters()) - heads - encoders, (head_rate or 0) * method.own_rate, 0.0),
-        )
-    ]
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=0.9, nesterov=True, fused=True)
-    if recipe.optimizer == "adadelta":
-        return torch.optim.Adadelta(groups, rho=0.95)
-    return (torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW)(groups, fused=True)

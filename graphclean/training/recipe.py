@@ -10,8 +10,8 @@ from graphclean.errors import InputError
 Regime = Literal["frozen", "fine-tune", "scratch"]
 
 CHOICES = {
-    "optimizer": ("sgd", "adam", "adamw", "adadelta"),
-    "schedule": ("cosine", "constant", "linear", "step"),
+    "optimizer": ("sgd", "muon", "adam", "adamw", "adadelta"),
+    "schedule": ("cosine", "plateau", "constant", "linear", "step"),
     "augment": ("none", "crop", "crop-flip"),
 }
 
@@ -23,11 +23,12 @@ class Recipe:
     Args:
         epochs: Passes over the training rows.
         batch_size: Rows in a batch.
-        optimizer: `sgd` (Nesterov momentum 0.9), `adam`, `adamw` or `adadelta`.
+        optimizer: `sgd` (Nesterov momentum 0.9), `muon`, `adam`, `adamw` or `adadelta`.
         learning_rate: The peak rate.
         head_rate: The peak rate of everything but the encoder, if it differs.
-        weight_decay: Applied to every weight.
-        schedule: `cosine` after a short warm-up, `constant`, `linear` to zero from the first milestone, or `step`.
+        weight_decay: Applied to every weight but those whose norm `muon` holds.
+        schedule: After a short warm-up `cosine`, or `plateau`, which falls to zero over the last 30% and is the default
+            with `muon`. Or `constant`, `linear` to zero from the first milestone, or `step`.
         milestones: Shares of the training at which the `step` schedule multiplies the rate by `gamma`.
         gamma: See `milestones`.
         augment: For images: `none`, `crop` (shifts of up to an eighth) or `crop-flip`. Mirroring changes the class
@@ -43,7 +44,7 @@ class Recipe:
     learning_rate: float | None = None
     head_rate: float | None = None
     weight_decay: float | None = None
-    schedule: str = "cosine"
+    schedule: str | None = None
     milestones: tuple[float, ...] = ()
     gamma: float = 0.1
     augment: str = "crop"
@@ -68,21 +69,33 @@ class Recipe:
             defaults |= {"learning_rate": USUAL_RATES[self.optimizer], "head_rate": None}
         steps = math.ceil(rows / (self.batch_size or defaults["batch_size"]))
         defaults["epochs"] = max(defaults["epochs"], math.ceil(defaults.pop("steps") / steps))
+        defaults["schedule"] = "cosine"
+        if (self.optimizer or defaults["optimizer"]) == "muon":
+            length = max(1, (self.epochs or defaults["epochs"]) * steps / MUON_STEPS)
+            defaults |= {
+                "schedule": "plateau",
+                "learning_rate": USUAL_RATES["muon"] / length**0.5,
+            }
         if regime == "frozen":
             defaults["weight_decay"] = FROZEN_PENALTY / rows
         return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
 
     def rate_factor(self, progress: float) -> float:
         """The share of the peak rate at `progress`, from 0 to 1."""
-        if self.schedule == "cosine":
-            return min(1.0, 0.05 + progress / 0.05) * (1 + math.cos(math.pi * progress)) / 2
+        warmth = min(1.0, 0.05 + progress / 0.05)
+        if self.schedule in ("cosine", None):
+            return warmth * (1 + math.cos(math.pi * progress)) / 2
+        if self.schedule == "plateau":
+            return warmth * min(1.0, (1 - progress) / 0.3)
         if self.schedule == "linear":
             return min(1.0, (1 - progress) / (1 - min(self.milestones, default=0.0)))
         return self.gamma ** sum(progress >= at for at in self.milestones) if self.schedule == "step" else 1.0
 
 
 FROZEN_PENALTY = 10.0
-USUAL_RATES = {"sgd": 0.1, "adam": 1e-3, "adamw": 1e-3, "adadelta": 1.0}
+MUON_STEPS = 2400
+"""In longer runs Muon's rate falls with the root of their length, so that the weights wander no further."""
+USUAL_RATES = {"sgd": 0.1, "muon": 0.1, "adam": 1e-3, "adamw": 1e-3, "adadelta": 1.0}
 _KEYS = ("epochs", "steps", "batch_size", "optimizer", "learning_rate", "head_rate", "weight_decay")
 DEFAULTS = {
     key: dict(zip(_KEYS, values, strict=True))
@@ -91,6 +104,6 @@ DEFAULTS = {
         ("fine-tune", "text"): (3, 30, 32, "adamw", 1e-4, 3e-3, 0.01),
         ("fine-tune", "any"): (4, 30, 32, "adamw", 3e-5, 3e-3, 0.01),
         ("scratch", "text"): (10, 200, 64, "adamw", 3e-3, None, 0.05),
-        ("scratch", "any"): (30, 200, 128, "sgd", 0.1, None, 5e-4),
+        ("scratch", "any"): (30, 200, 128, "muon", 0.1, None, 5e-4),
     }.items()
 }

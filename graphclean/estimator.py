@@ -54,7 +54,7 @@ def audit(
         method: A name from `list_methods()`, or a method object.
         encoder: A pretrained model's name or folder, a scratch backbone's name, or an `nn.Module`. The default suits
             `X`.
-        fine_tune: Also train the encoder, once for each of three folds, so that every probability stays held out.
+        fine_tune: Also train the encoder, once for each of four folds, so that every probability stays held out.
         verified: True labels, row for row and missing where nobody checked, a mapping from row to label, or the
             path of the decisions that the page downloads.
         groups: One value a row, equal for rows that belong together. They share a fold and do not support each other.

@@ -1,24 +1,37 @@
 """DualGraph as a method."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from graphclean.dualgraph import rounds
 from graphclean.dualgraph.module import DualGraph, LayerFactory
-from graphclean.dualgraph.reasoner import Schedule, reason
+from graphclean.dualgraph.reasoner import Reasoning, Schedule, reason
+from graphclean.dualgraph.teacher import Teacher
 from graphclean.errors import InputError
 from graphclean.graph.layout import FOLDS, NEIGHBOURS
 from graphclean.graph.neighbours import Neighbours
 from graphclean.graph.search import search
 from graphclean.graph.space import Space
+from graphclean.noise.calibration import balancing_shift, blend
 from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.sharpness import settle, settle_on_anchors
 from graphclean.training.method import Batch, Method, buffer
 from graphclean.training.network import mix, mixing_shares
 
-LONG_RUN = 60
+LONG_RUN = 30
 """The epochs from scratch from which mixup pays."""
+MIX_UNTIL = 0.9
+ANCHORS = 0.4
+"""The share of the rows on which T is counted from scratch. The surest few would hide people's errors on hard rows."""
+NETWORK_SAY = 0.6
+"""The weight of a tuned network's logits in its targets, against the first reasoning phase's."""
+TEACHER_MEMORY = 0.055
+"""The share of the training over which the teacher averages."""
+PHASE_WIDTH = 256
+"""The principal components that a reasoning phase keeps from scratch."""
 
 
 class DualGraphMethod(Method):
@@ -37,12 +50,13 @@ class DualGraphMethod(Method):
         supports: `neighbours`, or `random` for the paper's fully connected random batches.
         random_batch: The size of those batches.
         graph_steps: The training steps of each graph network when reasoning.
-        reasonings: How many reasoning phases a trained encoder gets, at most one an epoch.
-        warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.15 from scratch.
+        reasonings: How many reasoning phases a trained encoder gets, at most one an epoch. By default 6, or one for
+            every 8 epochs if that is more.
+        warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.25 from scratch.
         graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors.
         graph_every: One batch in this many has that loss.
         mixup: α for mixing rows, with 0 for none. It slows learning, so the default is 0, or 1 from scratch
-            for 60 or more epochs or without augmentation.
+            for 30 or more epochs or without augmentation.
     """
 
     name = "dualgraph"
@@ -56,7 +70,7 @@ class DualGraphMethod(Method):
     supports: str = "neighbours"
     random_batch: int = 64
     graph_steps: int = 30
-    reasonings: int = 6
+    reasonings: int | None = None
     warm_up: float | None = None
     graph_weight: float = 1.0
     graph_every: int = 8
@@ -85,8 +99,12 @@ class DualGraphMethod(Method):
 
     def setup(self) -> None:
         rows, width, scratch = len(self.y), self.net.head.in_features, self.run.regime == "scratch"
-        self.first = 0.15 * scratch if self.warm_up is None else self.warm_up
-        memorises = scratch and ((self.run.recipe.epochs or 0) >= LONG_RUN or self.run.recipe.augment == "none")
+        self.first = 0.25 * scratch if self.warm_up is None else self.warm_up
+        epochs = self.run.recipe.epochs or 0
+        self.phases = max(6, epochs // 8) if self.reasonings is None else self.reasonings
+        steps = epochs * math.ceil(rows / self.run.batch_size)
+        self.teacher = Teacher(self.net, TEACHER_MEMORY * steps) if scratch else None
+        memorises = scratch and (epochs >= LONG_RUN or self.run.recipe.augment == "none")
         self.alpha = float(memorises) if self.mixup is None else self.mixup
         self.folds = min(FOLDS, len(self.run.problem.groups.unique()))
         self.graph = self.make_net(width, self.classes)
@@ -97,44 +115,71 @@ class DualGraphMethod(Method):
         bank = rounds.Bank.of(self.nodes, torch.zeros(1, self.folds, self.classes))
         self.beliefs, self.fold = buffer(bank.beliefs.repeat(rows, 1, 1)), buffer(self.y * 0)
         self.belief_classes = None if bank.classes is None else buffer(bank.classes.repeat(rows, 1, 1))
-        self.likelihood, self.targets = buffer(self.one_hot(self.y)), buffer(self.one_hot(self.y))
+        self.likelihood, self.targets, self.prior = (buffer(self.one_hot(self.y)) for _ in range(3))
 
     def start_epoch(self) -> None:
         self.steps = 0
-        due = (self.first + (1 - self.first) * phase / self.reasonings for phase in range(self.reasonings))
+        due = (self.first + (1 - self.first) * phase / self.phases for phase in range(self.phases))
         if self.folds > 1 and any(map(self.run.reaches, due)):
             self._reason()
 
+    def after_step(self) -> None:
+        if self.teacher:
+            self.teacher.follow(self.net)
+
     def _reason(self) -> None:
-        features, problem = self.outputs().features, self.run.problem
-        z = Space.fit(features)(features)
-        near = search(z, z, NEIGHBOURS, (problem.groups, problem.groups))
-        schedule = self.schedule()._replace(steps=self.graph_steps // 6)
-        found = reason(
-            z,
-            GivenLabels(self.y, self.classes, problem.certain),
-            problem.groups,
-            near,
-            schedule,
-            calibrate=settle_on_anchors if self.run.regime == "scratch" else settle,
-        )
+        """Sets the targets from two opinions: the network's, and reasoning on features that hold less of the labels."""
+        given = GivenLabels(self.y, self.classes, self.run.problem.certain)
+        self.targets = self._targets_from_scratch(self.teacher, given) if self.teacher else self._tuning_targets(given)
+
+    def _targets_from_scratch(self, teacher: Teacher, given: GivenLabels) -> Tensor:
+        """Posteriors, each scaled by how sure it is beside the others of its class."""
+        (features, logits), inner = teacher.view(self.run.examples)
+        found = self._build_graph(features, Space.fit(inner, PHASE_WIDTH)(inner), given)
+        logits = found.logits + logits * blend([logits], given.from_anchors(logits, ANCHORS))[0]
+        evidence = given.from_anchors(logits, ANCHORS)
+        logits, self.likelihood = logits * blend([logits], evidence)[0], evidence.exp()
+        posterior = (logits + balancing_shift(logits, self.y) + evidence).softmax(1)
+        sure, best = posterior.max(1)
+        usual = posterior.new_zeros(self.classes).scatter_reduce(0, best, sure, "mean", include_self=False)
+        return posterior * (sure / usual[best])[:, None]
+
+    def _tuning_targets(self, given: GivenLabels) -> Tensor:
+        """Only the first phase sees features that never met the labels, so its prediction and its T are kept."""
+        features, logits = self.outputs()
+        found = self._build_graph(features, Space.fit(features)(features), given)
+        if self.run.reaches(self.first):
+            logits, self.prior, self.likelihood = found.logits, found.logits, found.evidence.exp()
+        return (self.prior.lerp(logits, NETWORK_SAY) + self.likelihood.log()).softmax(1)
+
+    def _build_graph(self, features: Tensor, z: Tensor, given: GivenLabels) -> Reasoning:
+        """Reasons over `z`, and keeps the neighbours and the beliefs for the DualGraph loss on `features`."""
+        groups, schedule = self.run.problem.groups, self.schedule()._replace(steps=self.graph_steps // 6)
+        near = search(z, z, NEIGHBOURS, (groups, groups))
+        found = reason(z, given, groups, near, schedule, calibrate=settle_on_anchors if self.teacher else settle)
         self.centre = features.mean(0)
         self.nodes = F.normalize(features - self.centre)
         (self.distance, self.near), self.fold = found.queries.near, found.queries.fold
         self.beliefs, self.belief_classes = found.reasoner.beliefs, found.reasoner.belief_classes
-        self.likelihood, self.targets = found.evidence.exp(), (found.logits + found.evidence).softmax(1)
+        return found
 
     def loss(self, batch: Batch) -> Tensor:
         on_graph = self.run.progress >= self.first and self.folds > 1 and self.steps % self.graph_every == 0
         rows, partner, own, self.steps = batch.rows, None, None, self.steps + 1
-        if self.alpha and not on_graph:
+        whole = len(rows) * on_graph
+        if self.alpha and self.run.progress < MIX_UNTIL:
             partner, own = torch.randperm(len(rows), device=rows.device), mixing_shares(self.alpha, rows)
+            whole = (whole + 1) // 2  # A query must be one row, so half of its batch stays unmixed.
+            own[:whole] = 1
         features, logits = self.net(batch.x, partner, own)
         loss = F.cross_entropy(logits, mix(self.targets[rows], partner, own))
-        if not on_graph:
+        if not whole:
             return loss
+        return loss + self.graph_weight * self._graph_loss(rows[:whole], features[:whole], logits[:whole])
+
+    def _graph_loss(self, rows: Tensor, features: Tensor, logits: Tensor) -> Tensor:
         nodes, bank = F.normalize(features - self.centre), rounds.Bank(self.nodes, self.beliefs, self.belief_classes)
         queries = rounds.Queries(nodes, logits, Neighbours(self.distance, self.near).of(rows), self.fold[rows])
-        graph_loss = rounds.run(self.graph, bank, queries, self.likelihood[rows]).loss / max(1, self.num_iterations)
+        loss = rounds.run(self.graph, bank, queries, self.likelihood[rows]).loss / max(1, self.num_iterations)
         self.nodes[rows] = nodes.detach()
-        return loss + self.graph_weight * graph_loss
+        return loss

@@ -1,5 +1,6 @@
 """An encoder with a linear head: what every method trains."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -56,12 +57,18 @@ class Network(nn.Module):
         """
         mix_inputs = isinstance(x, Tensor) and x.is_floating_point()
         x = mix(x, partner, own) if mix_inputs else x
-        features = self.standardised(x if self.encoder is None else self._encode(self.encoder, x))
-        features = features if mix_inputs else mix(features, partner, own)
+        embeddings = self._encode(self.encoder, x)
+        return self.classify(embeddings if mix_inputs else mix(embeddings.float(), partner, own))
+
+    def classify(self, embeddings: Tensor) -> Output:
+        """The output for the encoder's `embeddings`."""
+        features = self.standardised(embeddings)
         return Output(features, self.head(features))
 
-    def _encode(self, encoder: nn.Module, x: Any) -> Tensor:
+    def _encode(self, encoder: Callable[[Any], Tensor] | None, x: Any) -> Tensor:
         """Several processes each encode a share of `x`, if that leaves each the two rows that a batch norm needs."""
+        if encoder is None:
+            return x
         (rank, size), device = place(), self.centre.device
         with mixed_precision(device):
             if size == 1 or not isinstance(x, Tensor | list) or len(x) < 2 * size or getattr(x, "requires_grad", False):
@@ -73,13 +80,17 @@ class Network(nn.Module):
     @torch.no_grad()
     def outputs(self, examples: Examples) -> Output:
         """The output for every example, without augmentation or dropout."""
-        size = 8192 if self.encoder is None else 64 * min(4, batch_factor(self.centre.device)) * place().size
+        return self.classify(self.embeddings(examples, self.encoder))
+
+    @torch.no_grad()
+    def embeddings(self, examples: Examples, encode: Callable[[Any], Tensor] | None) -> Tensor:
+        """What `encode`, which is the encoder or runs it, gives for every example."""
+        size = 8192 if encode is None else 64 * min(4, batch_factor(self.centre.device)) * place().size
         training, batches = self.training, examples.in_order(size)
         self.eval()
-        parts = [self(examples(rows)) for rows in batches]
+        parts = [self._encode(encode, examples(rows)) for rows in batches]
         self.train(training)
-        order = torch.cat(batches).argsort()
-        return Output(*(torch.cat(column)[order] for column in zip(*parts, strict=True)))
+        return torch.cat(parts)[torch.cat(batches).argsort()]
 
 
 def mix(values: Tensor, partner: Tensor | None, own: Tensor | None) -> Tensor:

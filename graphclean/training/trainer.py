@@ -19,7 +19,7 @@ from graphclean.training.network import Network
 from graphclean.training.problem import Problem
 from graphclean.training.recipe import Recipe, Regime
 
-ENCODER_FOLDS = 3
+ENCODER_FOLDS = 4
 
 
 class Trained(NamedTuple):

@@ -1,0 +1,62 @@
+"""The view of a network in training that has learnt least of each row's own label."""
+
+import copy
+import math
+from itertools import chain
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphclean.training.examples import Examples
+from graphclean.training.network import Network, Output
+
+INNER_DEPTH = 0.75
+INNER_WIDTH = 1024
+
+
+class Teacher(nn.Module):
+    """A running average of a network's weights over about its last `steps` steps.
+
+    At a high learning rate it predicts far better than the network itself.
+    """
+
+    def __init__(self, student: Network, steps: float) -> None:
+        super().__init__()
+        self.net, self.rate = copy.deepcopy(student).requires_grad_(False), 1 / max(1.0, steps)
+
+    def follow(self, student: Network) -> None:
+        """Takes one step towards `student`."""
+        torch._foreach_lerp_(_weights(self.net), _weights(student), self.rate)
+
+    def view(self, examples: Examples) -> tuple[Output, Tensor]:
+        """The output for every example, and features from an inner layer, which memorises less than the last.
+
+        That layer is the batch norm at three quarters of the depth. Without one, the features are the last layer's.
+        """
+        encoder, maps = self.net.encoder, []
+        assert encoder is not None
+        norms = [layer for layer in encoder.modules() if isinstance(layer, nn.BatchNorm2d)]
+        if not norms:
+            output = self.net.outputs(examples)
+            return output, output.features
+
+        def encode(x: Any) -> Tensor:
+            maps.clear()
+            last = encoder(x).float()
+            return torch.cat([last, maps[0] if maps else last], 1)
+
+        width, norm = self.net.head.in_features, norms[math.ceil(INNER_DEPTH * len(norms)) - 1]
+        with norm.register_forward_hook(lambda layer, inputs, output: maps.append(_pooled(output))):
+            both = self.net.embeddings(examples, encode)
+        return self.net.classify(both[:, :width]), both[:, width:]
+
+
+def _pooled(maps: Tensor) -> Tensor:
+    side = min(*maps.shape[2:], max(1, math.isqrt(INNER_WIDTH // maps.shape[1])))
+    return F.adaptive_max_pool2d(maps, side).relu().flatten(1).float()
+
+
+def _weights(net: Network) -> list[Tensor]:
+    return [value for value in chain(net.parameters(), net.buffers()) if value.is_floating_point()]

@@ -153,7 +153,7 @@ def test_any_form_of_matrix_works_and_stays_unchanged(form, noisy, tmp_path):
     np.save(tmp_path / "x.npy", x)
     given = {
         "scales": x * np.logspace(-4, 6, 48),
-        "narrow scales": (x[:, :30] + 100) * np.logspace(-4, 6, 30),
+        "narrow scales": (blobs([60] * 3, 30)[0] + 100) * np.logspace(-4, 6, 30),
         "float16": x.astype(np.float16),
         "float64": x.astype(np.float64),
         "tensor": torch.tensor(x, requires_grad=True),
@@ -162,10 +162,7 @@ def test_any_form_of_matrix_works_and_stays_unchanged(form, noisy, tmp_path):
         "lists": pd.Series(x.tolist()),
     }[form]
     before = given.tolist()
-    report = audit(given, y)
-    # With 30 of the 48 columns, the classes are near enough for a few errors to stay in doubt.
-    found = sorted(report.ranking()[: len(spoiled)]) if form == "narrow scales" else wrong(report)
-    assert found == spoiled
+    assert wrong(audit(given, y)) == spoiled
     assert given.tolist() == before
 
 

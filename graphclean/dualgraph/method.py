@@ -4,7 +4,7 @@ import math
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from graphclean.dualgraph import rounds
 from graphclean.dualgraph.module import DualGraph, LayerFactory
@@ -27,7 +27,8 @@ MIX_UNTIL = 0.9
 ANCHORS = 0.4
 """The share of the rows on which T is counted from scratch. The surest few would hide people's errors on hard rows."""
 NETWORK_SAY = 0.6
-"""The weight of a tuned network's logits in its targets, against the first reasoning phase's."""
+"""The weight of a tuned network's logits in its targets, against the first reasoning phase's. It falls after two
+epochs, since a network that has memorised its targets would have each label counted twice."""
 TEACHER_MEMORY = 0.055
 """The share of the training over which the teacher averages."""
 PHASE_WIDTH = 256
@@ -51,12 +52,13 @@ class DualGraphMethod(Method):
         random_batch: The size of those batches.
         graph_steps: The training steps of each graph network when reasoning.
         reasonings: How many reasoning phases a trained encoder gets, at most one an epoch. By default 6, or one for
-            every 8 epochs if that is more.
-        warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.25 from scratch.
+            every 8 epochs if that is more. Word vectors that start at random get one.
+        warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.25 from scratch,
+            and less with word vectors.
         graph_weight: The weight of the DualGraph loss beside the cross-entropy on the posteriors.
         graph_every: One batch in this many has that loss.
         mixup: α for mixing rows, with 0 for none. It slows learning, so the default is 0, or 1 from scratch
-            for 30 or more epochs or without augmentation.
+            for 30 or more epochs, without augmentation, or with word vectors.
     """
 
     name = "dualgraph"
@@ -99,13 +101,19 @@ class DualGraphMethod(Method):
 
     def setup(self) -> None:
         rows, width, scratch = len(self.y), self.net.head.in_features, self.run.regime == "scratch"
-        self.first = 0.25 * scratch if self.warm_up is None else self.warm_up
-        epochs = self.run.recipe.epochs or 0
-        self.phases = max(6, epochs // 8) if self.reasonings is None else self.reasonings
+        epochs = self.run.recipe.epochs or 1
         steps = epochs * math.ceil(rows / self.run.batch_size)
+        if not scratch:
+            first, phases, mixes = 0.0, max(6, epochs // 8), False
+        elif any(isinstance(layer, nn.Embedding) for layer in self.net.modules()):
+            # Vectors for words learn the labels by heart in a few passes, so only an early phase can doubt them.
+            first, phases, mixes = min(0.15, max(2 / epochs, 30 / steps)), 1, True
+        else:
+            first, phases, mixes = 0.25, max(6, epochs // 8), epochs >= LONG_RUN or self.run.recipe.augment == "none"
+        self.first = first if self.warm_up is None else self.warm_up
+        self.phases = phases if self.reasonings is None else self.reasonings
+        self.alpha = float(mixes) if self.mixup is None else self.mixup
         self.teacher = Teacher(self.net, TEACHER_MEMORY * steps) if scratch else None
-        memorises = scratch and (epochs >= LONG_RUN or self.run.recipe.augment == "none")
-        self.alpha = float(memorises) if self.mixup is None else self.mixup
         self.folds = min(FOLDS, len(self.run.problem.groups.unique()))
         self.graph = self.make_net(width, self.classes)
         supports = min(rows, self.schedule().random_batch or NEIGHBOURS)
@@ -150,7 +158,8 @@ class DualGraphMethod(Method):
         found = self._build_graph(features, Space.fit(features)(features), given)
         if self.run.reaches(self.first):
             logits, self.prior, self.likelihood = found.logits, found.logits, found.evidence.exp()
-        return (self.prior.lerp(logits, NETWORK_SAY) + self.likelihood.log()).softmax(1)
+        passes = self.run.progress * (self.run.recipe.epochs or 0)
+        return (self.prior.lerp(logits, NETWORK_SAY / max(1, passes / 2)) + self.likelihood.log()).softmax(1)
 
     def _build_graph(self, features: Tensor, z: Tensor, given: GivenLabels) -> Reasoning:
         """Reasons over `z`, and keeps the neighbours and the beliefs for the DualGraph loss on `features`."""

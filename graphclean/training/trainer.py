@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,7 +88,8 @@ class Trainer:
             name: getattr(value, "__qualname__", None) or np.asarray(value).tolist()
             for name, value in method.get_params().items()
         }
-        digest = hashlib.sha256(
+        digest = hashlib.sha256(version("graphclean").encode())
+        digest.update(
             f"{data} {type(method).__qualname__} {options} {recipe} {self.regime} {torch.initial_seed()}".encode()
         )
         for values in (rows, self.problem.y, self.problem.certain, self.problem.groups):

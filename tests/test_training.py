@@ -1,0 +1,153 @@
+"""The optimiser, the schedules, and what DualGraph adds to the loop."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from graphclean import DualGraphMethod, Recipe, RobustClassifier
+from graphclean.dualgraph.teacher import Teacher
+from graphclean.encoders.backbones import BACKBONES
+from graphclean.training.examples import Examples
+from graphclean.training.network import Network
+from graphclean.training.optimizers import TURN, Muon, orthogonalised
+from tests.samples import blobs, sentences, shapes, spoil
+
+
+@given(st.integers(2, 12), st.integers(2, 12), st.integers(-6, 6), st.integers(0, 99))
+def test_orthogonalising_evens_the_singular_values_and_keeps_their_directions(rows, columns, power, seed):
+    u, _, v = torch.linalg.svd(torch.randn(rows, columns, generator=torch.Generator().manual_seed(seed)), False)
+    inner = u.T @ orthogonalised(u * torch.linspace(1, 0.1, len(v)) * 10.0**power @ v) @ v.T
+    assert ((inner.diag() > 0.6) & (inner.diag() < 1.3)).all()
+    assert (inner - inner.diag().diag()).abs().max() < 0.1
+
+
+@pytest.mark.parametrize("shape", [(4, 9), (9, 4), (6, 3, 3, 3), (30, 2, 1, 1)])
+@pytest.mark.parametrize("size", [1e-4, 1e3])
+def test_muon_turns_a_weight_downhill_by_an_angle_that_the_gradients_size_does_not_change(shape, size):
+    torch.manual_seed(0)
+    weight, bias, gradient = nn.Parameter(torch.randn(shape)), nn.Parameter(torch.zeros(1)), size * torch.randn(shape)
+    before, weight.grad, bias.grad = weight.detach().clone(), gradient.clone(), torch.ones(1)
+    Muon([{"params": [weight], "orthogonal": True}, {"params": [bias]}], 0.1).step()
+    weight = weight.detach()
+    assert float(weight.norm()) == pytest.approx(float(before.norm()))
+    assert float((weight - before).norm() / before.norm()) == pytest.approx(0.1 * TURN, rel=0.1)
+    assert ((weight - before) * gradient).sum() < 0
+    assert bias.item() == pytest.approx(-0.1)
+
+
+def test_muon_trains_a_layer_that_starts_at_zero():
+    x, y = blobs([30, 30], 8)
+    encoder = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8))
+    nn.init.zeros_(encoder[1].weight)
+    encoder.register_forward_hook(lambda _, inputs, output: output + inputs[0])
+    model = RobustClassifier("cross-entropy", encoder, True, recipe=Recipe(optimizer="muon")).fit(x, y)
+    assert model.method_.net.encoder.module[1].weight.any()
+    assert model.score(x, y) == 1
+
+
+def test_muons_rate_falls_in_long_runs_and_other_optimisers_keep_their_schedule():
+    short, long, sgd = (
+        recipe.complete("scratch", "image", 10_240) for recipe in (Recipe(), Recipe(120), Recipe(120, optimizer="sgd"))
+    )
+    assert [recipe.learning_rate for recipe in (short, long, sgd)] == pytest.approx([0.1, 0.05, 0.1])
+    assert [short.rate_factor(at) for at in (0, 0.1, 0.7, 0.85, 1)] == pytest.approx([0.05, 1, 1, 0.5, 0])
+    assert sgd.rate_factor(0.5) == pytest.approx(0.5)
+
+
+def test_the_teacher_is_a_running_average_of_weights_and_statistics():
+    student = Network(nn.BatchNorm1d(3), 3, 2)
+    teacher = Teacher(student, 4)
+    student.encoder.weight.data += 1
+    student.encoder.running_mean += 2
+    teacher.follow(student)
+    assert teacher.net.encoder.weight.tolist() == [1.25] * 3
+    assert teacher.net.encoder.running_mean.tolist() == [0.5] * 3
+
+
+@pytest.mark.parametrize(("backbone", "width"), [("small-cnn", 128), ("resnet32", 64), ("resnet12", 512)])
+def test_the_teacher_sees_an_inner_layer_row_by_row(backbone, width):
+    torch.manual_seed(0)
+    net = Network(nn.Sequential(BACKBONES[backbone](), nn.Flatten()), width, 2)
+    if backbone != "small-cnn":
+        net.encoder.insert(1, nn.AdaptiveAvgPool2d(1))
+    images = torch.randn(3, 3, 32, 32)[[0, 1, 2, 0]]
+    output, inner = Teacher(net, 1).view(Examples.of(images))
+    torch.testing.assert_close(output, net.outputs(Examples.of(images)))
+    assert inner.shape == (4, 1024)
+    assert torch.equal(inner[0], inner[3])
+    assert not torch.equal(inner[0], inner[1])
+
+
+def test_from_scratch_dualgraph_corrects_the_labels_that_cross_entropy_memorises():
+    images, names = shapes(100, 16)
+    truth = np.unique(names, return_inverse=True)[1]
+    y, recipe = spoil(truth, 0.25), Recipe(15, 32, augment="none")
+    ours, plain = (
+        RobustClassifier(method, "small-cnn", recipe=recipe).fit(images, y).score(images, truth)
+        for method in ("dualgraph", "cross-entropy")
+    )
+    assert ours > 0.9
+    assert plain < 0.85
+
+
+def test_a_text_network_is_corrected_before_it_has_learnt_its_words_by_heart():
+    texts, topics = sentences()
+    texts = [f"{text} name{row} name{row}" for row, text in enumerate(texts * 8)]
+    truth = np.unique(topics * 8, return_inverse=True)[1]
+    ours, plain = (
+        RobustClassifier(method, "text-cnn").fit(texts, spoil(truth, 0.25)).score(texts, truth)
+        for method in ("dualgraph", "cross-entropy")
+    )
+    assert ours > plain + 0.08
+
+
+def test_a_stopped_run_from_scratch_goes_on_with_its_teacher_and_momentum(tmp_path):
+    images, names = shapes(16, 16)
+    epochs = []
+
+    def stop(net):
+        epochs.append(0)
+        if len(epochs) == 3:
+            raise KeyboardInterrupt
+        return {}
+
+    def fit(folder, watch):
+        model = RobustClassifier(encoder="small-cnn", recipe=Recipe(5, 16), checkpoints=folder)
+        return model.fit(images, names, watch=watch).method_.state_dict()
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path, stop)
+    torch.testing.assert_close(fit(tmp_path, stop), fit(None, None), rtol=0, atol=0)
+    assert len(epochs) == 6
+
+
+def test_rows_are_mixed_even_when_every_batch_has_the_graph_loss():
+    x, y = blobs([20, 20], 8)
+    encoder, seen = nn.Linear(8, 8), []
+    encoder.register_forward_pre_hook(lambda layer, inputs: seen.append(inputs[0]) if layer.training else None)
+    RobustClassifier(DualGraphMethod(graph_every=1, mixup=8), encoder, True, recipe=Recipe(1, 40)).fit(x, y)
+    whole = (seen[-1][:, None] == torch.tensor(x)).all(2).any(1)
+    assert whole[:20].all()
+    assert whole[20:].sum() <= 3
+
+
+def test_tuning_keeps_the_noise_that_the_untrained_encoder_showed():
+    x, truth = blobs([100] * 3, 200)
+    y = spoil(truth, 0.3)
+    torch.manual_seed(0)
+    model = RobustClassifier(encoder=nn.Linear(200, 128), fine_tune=True, recipe=Recipe(20, learning_rate=0.01))
+    assert model.fit(x, y).score(x, truth) > 0.95
+    assert float(model.method_.likelihood[range(300), y].mean()) == pytest.approx(0.7, abs=0.1)
+
+
+def test_the_trained_method_is_at_hand_and_is_not_pickled():
+    x, y = blobs([20, 20])
+    model = RobustClassifier("pencil").fit(x, y)
+    assert model.method_.outputs().logits.argmax(1).tolist() == y.tolist()
+    assert pickle.loads(pickle.dumps(model)).method_ is None
+    assert RobustClassifier().fit(x, y).method_ is None

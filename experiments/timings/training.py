@@ -22,7 +22,7 @@ def bare(inputs: Inputs, y: np.ndarray, epochs: int) -> None:
     device = pick_device(None)
     encoder, labels = create_encoder(BACKBONE, inputs)[0].to(device), torch.as_tensor(y, device=device)
     head, examples = torch.nn.Linear(WIDTH, int(y.max()) + 1).to(device), encoder.examples(inputs.items, device)
-    groups = [
+    groups: list[dict[str, object]] = [
         {"params": [value for value in encoder.parameters() if value.ndim > 1], "orthogonal": True},
         {"params": [*(value for value in encoder.parameters() if value.ndim == 1), *head.parameters()]},
     ]

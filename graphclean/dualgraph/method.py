@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from graphclean.dualgraph import rounds
 from graphclean.dualgraph.module import DualGraph, LayerFactory
 from graphclean.dualgraph.reasoner import Reasoning, Schedule, reason
+from graphclean.dualgraph.targets import scratch_targets, tuning_targets
 from graphclean.dualgraph.teacher import Teacher
 from graphclean.errors import InputError
 from graphclean.graph.layout import FOLDS, NEIGHBOURS
 from graphclean.graph.neighbours import Neighbours
 from graphclean.graph.search import search
 from graphclean.graph.space import Space
-from graphclean.noise.calibration import balancing_shift, blend
 from graphclean.noise.matrix import GivenLabels
 from graphclean.noise.sharpness import settle, settle_on_anchors
 from graphclean.training.method import Batch, Method, buffer
@@ -24,11 +24,6 @@ from graphclean.training.network import mix, mixing_shares
 LONG_RUN = 30
 """The epochs from scratch from which mixup pays."""
 MIX_UNTIL = 0.9
-ANCHORS = 0.4
-"""The share of the rows on which T is counted from scratch. The surest few would hide people's errors on hard rows."""
-NETWORK_SAY = 0.6
-"""The weight of a tuned network's logits in its targets, against the first reasoning phase's. It falls after two
-epochs, since a network that has memorised its targets would have each label counted twice."""
 TEACHER_MEMORY = 0.055
 """The share of the training over which the teacher averages."""
 PHASE_WIDTH = 256
@@ -138,28 +133,18 @@ class DualGraphMethod(Method):
     def _reason(self) -> None:
         """Sets the targets from two opinions: the network's, and reasoning on features that hold less of the labels."""
         given = GivenLabels(self.y, self.classes, self.run.problem.certain)
-        self.targets = self._targets_from_scratch(self.teacher, given) if self.teacher else self._tuning_targets(given)
-
-    def _targets_from_scratch(self, teacher: Teacher, given: GivenLabels) -> Tensor:
-        """Posteriors, each scaled by how sure it is beside the others of its class."""
-        (features, logits), inner = teacher.view(self.run.examples)
-        found = self._build_graph(features, Space.fit(inner, PHASE_WIDTH)(inner), given)
-        logits = found.logits + logits * blend([logits], given.from_anchors(logits, ANCHORS))[0]
-        evidence = given.from_anchors(logits, ANCHORS)
-        logits, self.likelihood = logits * blend([logits], evidence)[0], evidence.exp()
-        posterior = (logits + balancing_shift(logits, self.y) + evidence).softmax(1)
-        sure, best = posterior.max(1)
-        usual = posterior.new_zeros(self.classes).scatter_reduce(0, best, sure, "mean", include_self=False)
-        return posterior * (sure / usual[best])[:, None]
-
-    def _tuning_targets(self, given: GivenLabels) -> Tensor:
-        """Only the first phase sees features that never met the labels, so its prediction and its T are kept."""
+        if self.teacher:
+            (features, logits), inner = self.teacher.view(self.run.examples)
+            found = self._build_graph(features, Space.fit(inner, PHASE_WIDTH)(inner), given)
+            self.targets, evidence = scratch_targets(found.logits, logits, given)
+            self.likelihood = evidence.exp()
+            return
         features, logits = self.outputs()
         found = self._build_graph(features, Space.fit(features)(features), given)
-        if self.run.reaches(self.first):
+        if self.run.reaches(self.first):  # Only this phase sees features that never met the labels.
             logits, self.prior, self.likelihood = found.logits, found.logits, found.evidence.exp()
-        passes = self.run.progress * (self.run.recipe.epochs or 0)
-        return (self.prior.lerp(logits, NETWORK_SAY / max(1, passes / 2)) + self.likelihood.log()).softmax(1)
+        epochs = self.run.progress * (self.run.recipe.epochs or 0)
+        self.targets = tuning_targets(self.prior, logits, self.likelihood.log(), epochs)
 
     def _build_graph(self, features: Tensor, z: Tensor, given: GivenLabels) -> Reasoning:
         """Reasons over `z`, and keeps the neighbours and the beliefs for the DualGraph loss on `features`."""

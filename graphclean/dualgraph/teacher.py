@@ -35,7 +35,8 @@ class Teacher(nn.Module):
 
         That layer is the batch norm at three quarters of the depth. Without one, the features are the last layer's.
         """
-        encoder, maps = self.net.encoder, []
+        encoder = self.net.encoder
+        maps: list[Tensor] = []
         assert encoder is not None
         norms = [layer for layer in encoder.modules() if isinstance(layer, nn.BatchNorm2d)]
         if not norms:

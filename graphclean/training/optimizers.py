@@ -24,7 +24,9 @@ class Muon(torch.optim.SGD):
     """
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
+        with torch.enable_grad():
+            loss = closure and closure()
         for group in self.param_groups:
             for weight in group["params"] if group.get("orthogonal") else ():
                 if weight.grad is None:
@@ -36,6 +38,7 @@ class Muon(torch.optim.SGD):
                 weight *= norm / weight.norm()
                 weight.grad = None
         super().step()
+        return loss
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:

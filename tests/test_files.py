@@ -382,7 +382,7 @@ def test_mixed_line_endings_and_lines_of_spaces_change_no_cell(content, tmp_path
 
 
 def test_decisions_are_read_as_people_type_them(tmp_path):
-    (tmp_path / "a.csv").write_text("id,text,label\n7,a b,x\n8,c d,y\n9,e f,y\n")
+    (tmp_path / "a.csv").write_text("id,text,label\n7,a b,x\n8,c d,y\n9,e f,y\n10,g h,big cat\n")
     dataset = load_dataset(tmp_path / "a.csv", Columns())
 
     def read(content):
@@ -392,7 +392,7 @@ def test_decisions_are_read_as_people_type_them(tmp_path):
     name = fingerprints(dataset.inputs)[1]
     assert read(f"ID, Fingerprint, Given Label, Decision, Label\n1, {name}, y, Relabel, x\n") == {1: "x"}
     assert read("label,id\ny,7.0\n,8\nx, 9\n") == {0: "y", 2: "x"}
-    assert read("id,label\n7,\u00a0\uff39\n") == {0: "y"}
+    assert read("id,label\n7,Big\u00a0Cat.\n") == {0: "big cat"}
     with pytest.raises(InputError, match="row 8 and gives no label"):
         read("id,decision,label\n7,keep,x\n8,relabel,\n")
 

@@ -46,7 +46,7 @@ class DualGraphMethod(Method):
         supports: `neighbours`, or `random` for the paper's fully connected random batches.
         random_batch: The size of those batches.
         graph_steps: The training steps of each graph network when reasoning.
-        reasonings: How many reasoning phases a trained encoder gets, at most one an epoch. By default 6, or one for
+        reasonings: How many reasoning phases a trained encoder gets, at most one an epoch. By default 4, or one for
             every 8 epochs if that is more. Word vectors that start at random get one.
         warm_up: The share of the training on cross-entropy before the first. By default 0, or 0.25 from scratch,
             and less with word vectors.
@@ -98,13 +98,14 @@ class DualGraphMethod(Method):
         rows, width, scratch = len(self.y), self.net.head.in_features, self.run.regime == "scratch"
         epochs = self.run.recipe.epochs or 1
         steps = epochs * math.ceil(rows / self.run.batch_size)
+        phases = max(4, epochs // 8)
         if not scratch:
-            first, phases, mixes = 0.0, max(6, epochs // 8), False
+            first, mixes = 0.0, False
         elif any(isinstance(layer, nn.Embedding) for layer in self.net.modules()):
             # Vectors for words learn the labels by heart in a few passes, so only an early phase can doubt them.
             first, phases, mixes = min(0.15, max(2 / epochs, 30 / steps)), 1, True
         else:
-            first, phases, mixes = 0.25, max(6, epochs // 8), epochs >= LONG_RUN or self.run.recipe.augment == "none"
+            first, mixes = 0.25, epochs >= LONG_RUN or self.run.recipe.augment == "none"
         self.first = first if self.warm_up is None else self.warm_up
         self.phases = phases if self.reasonings is None else self.reasonings
         self.alpha = float(mixes) if self.mixup is None else self.mixup

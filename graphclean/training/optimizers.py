@@ -31,8 +31,9 @@ class Muon(torch.optim.SGD):
             for weight in group["params"] if group.get("orthogonal") else ():
                 if weight.grad is None:
                     continue
-                momentum = self.state[weight].setdefault("momentum_buffer", torch.zeros_like(weight))
-                momentum.mul_(MOMENTUM).add_(weight.grad)
+                if not (state := self.state[weight]):
+                    state["momentum_buffer"] = torch.zeros_like(weight)
+                momentum = state["momentum_buffer"].mul_(MOMENTUM).add_(weight.grad)
                 direction, norm = orthogonalised(weight.grad.add_(momentum, alpha=MOMENTUM).flatten(1)), weight.norm()
                 weight -= direction.view_as(weight) * (TURN * group["lr"] * norm / (direction.norm() + 1e-12))
                 weight *= norm / weight.norm()

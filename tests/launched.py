@@ -15,7 +15,7 @@ from graphclean import Recipe, RobustClassifier, audit, hardware
 from graphclean.cli import app
 from graphclean.encoders.text import TextEncoder
 from graphclean.processes import alone, place
-from tests.samples import blobs, sentences, shapes, spoil
+from tests.samples import blobs, interrupter, sentences, shapes, spoil
 
 RECIPE = Recipe(epochs=4, batch_size=25, optimizer="sgd", learning_rate=0.05)
 
@@ -59,13 +59,7 @@ def irregular():
 
 def resumed(folder):
     """A fit that is stopped in its third epoch and run again, the same fit in one go, and the second part's epochs."""
-    epochs = []
-
-    def stop(net):
-        epochs.append(0)
-        if len(epochs) == 3:
-            raise KeyboardInterrupt
-        return {}
+    stop, epochs = interrupter(3)
 
     def fit(**options):
         return trained("pencil", linear().append(nn.Dropout(0.2)), **options)

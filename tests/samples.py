@@ -63,6 +63,19 @@ def shapes(each=12, size=48):
     return images, names
 
 
+def interrupter(epoch):
+    """A watcher that stops a fit once, in that epoch, and a list that grows with every epoch that it sees."""
+    epochs = []
+
+    def stop(net):
+        epochs.append(0)
+        if len(epochs) == epoch:
+            raise KeyboardInterrupt
+        return {}
+
+    return stop, epochs
+
+
 def wrong(report):
     """The positions of the rows that are called wrong."""
     return np.flatnonzero(report.table["status"] == "wrong").tolist()

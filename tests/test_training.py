@@ -15,7 +15,7 @@ from graphclean.encoders.backbones import BACKBONES
 from graphclean.training.examples import Examples
 from graphclean.training.network import Network
 from graphclean.training.optimizers import TURN, Muon, orthogonalised
-from tests.samples import blobs, sentences, shapes, spoil
+from tests.samples import blobs, interrupter, sentences, shapes, spoil
 
 
 @given(st.integers(2, 12), st.integers(2, 12), st.integers(-6, 6), st.integers(0, 99))
@@ -108,13 +108,7 @@ def test_a_text_network_is_corrected_before_it_has_learnt_its_words_by_heart():
 
 def test_a_stopped_run_from_scratch_goes_on_with_its_teacher_and_momentum(tmp_path):
     images, names = shapes(16, 16)
-    epochs = []
-
-    def stop(net):
-        epochs.append(0)
-        if len(epochs) == 3:
-            raise KeyboardInterrupt
-        return {}
+    stop, epochs = interrupter(3)
 
     def fit(folder, watch):
         model = RobustClassifier(encoder="small-cnn", recipe=Recipe(5, 16), checkpoints=folder)

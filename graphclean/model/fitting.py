@@ -2,9 +2,10 @@
 
 import copy
 import hashlib
+import weakref
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -70,6 +71,16 @@ def _embed(data: Annotated, settings: Settings) -> Embedded:
     )
 
 
+def _new_network(encoder: Encoder, regime: Regime, features: Tensor, classes: int) -> Network:
+    """A network before training. `features` are what the untrained `encoder` gives for the rows."""
+    width, device = features.shape[1], features.device
+    if encoder.scratch:
+        return Network(scratch_encoder(str(encoder.source), encoder.scratch), width, classes).to(device)
+    net = Network(copy.deepcopy(encoder.for_training()) if regime == "fine-tune" else None, width, classes).to(device)
+    net.standardise(features)
+    return net
+
+
 class Fit:
     """The `Task` that a method works on. It embeds the rows at once, and makes the rest when it is asked for.
 
@@ -88,7 +99,9 @@ class Fit:
         embedded = embedded or _embed(data, settings)
         self.seed, self.encoder, self.notices, self.reading, self.readable, self.embeddings = embedded
         self.regime: Regime = "scratch" if self.encoder.scratch else "fine-tune" if settings.fine_tune else "frozen"
-        self.inference = self.method.infer(self)
+        # Its parts refer to it weakly. A cycle would keep its tensors until one of Python's rare full collections.
+        self._weak = weakref.proxy(self)
+        self.inference = self.method.infer(self._weak)
 
         self._with_answers = with_answers or self.inference.trains_on_answers
         given = data.training_codes() if self._with_answers else np.where(data.evaluation, -1, data.labels.codes)
@@ -231,8 +244,9 @@ class Fit:
                 .subset(torch.as_tensor(self.readable, device=self.device))
             )
         kind, recipe = training_kind(self.data.inputs.kind, self.encoder.is_transformer()), self.settings.recipe
-        noise = None if self.regime == "scratch" else lambda: self._noise_counts
-        return Trainer(examples, self._ungrouped, self.regime, kind, recipe, self._new_network, checkpoints, noise)
+        noise = None if self.regime == "scratch" else partial(getattr, self._weak, "_noise_counts")
+        network = partial(_new_network, self.encoder, self.regime, self._features, self._ungrouped.classes)
+        return Trainer(examples, self._ungrouped, self.regime, kind, recipe, network, checkpoints, noise)
 
     @cached_property
     def _recipe(self) -> Recipe:
@@ -256,18 +270,6 @@ class Fit:
         if (trained := self.encoder.for_training()) is self.encoder:
             return self.embeddings
         return embed(trained, self.data.inputs.items, self.settings.device)[0][self.readable]
-
-    def _new_network(self) -> Network:
-        width, classes = self._features.shape[1], self._ungrouped.classes
-        if self.encoder.scratch:
-            return Network(scratch_encoder(str(self.encoder.source), self.encoder.scratch), width, classes).to(
-                self.device
-            )
-        net = Network(
-            copy.deepcopy(self.encoder.for_training()) if self.regime == "fine-tune" else None, width, classes
-        ).to(self.device)
-        net.standardise(self._features)
-        return net
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values[self.readable], device=self.device)

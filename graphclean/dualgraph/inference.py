@@ -12,6 +12,7 @@ from graphclean.correction.rounds import Settings
 from graphclean.dualgraph.fitting import LIKELIEST, Nodes, Result, fit_dualgraph
 from graphclean.graph.knn import PCA_ROWS, KNNGraph
 from graphclean.noise import safeguards
+from graphclean.noise.frequencies import prior_shift
 from graphclean.noise.identification import Identification
 from graphclean.noise.model import NoiseModel
 from graphclean.posterior import Edges, Posterior
@@ -107,6 +108,9 @@ class FrozenInference(DualGraphInference):
         with self.task.seeded():
             net = Network(None, features.shape[1], len(matrix)).to(z.device)
             net.standardise(features, spread=0)
+        graph, noise = self.task.graph, self.result.noise
+        if graph.continuous and not graph.table_rows():  # A table's logits cluster by its categories.
+            net.head.bias.data = prior_shift(self.result.logits[: len(noise.y)], noise)
         return Classifier(projection, net, matrix, ensemble=ensemble)
 
 

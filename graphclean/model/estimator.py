@@ -281,7 +281,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self._check_columns(inputs, reset=False)
         with seeded(0, self._predictor.device):
             embeddings, reading = self._predictor.embed(inputs)
-            logits = self._predictor.logits(embeddings)
+            logits = self._predictor.logits(embeddings) + self._predictor.classifier.prior_shift()
         notes = pd.Series([reading.unreadable.get(row, "") for row in range(len(embeddings))], inputs.index)
         return logits.double().softmax(1).cpu().numpy(), notes
 

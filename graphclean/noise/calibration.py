@@ -12,6 +12,8 @@ from graphclean.noise.model import NoiseModel
 SAMPLE, SAMPLE_CELLS = 8192, 400_000
 MAX_SHIFT = 0.5
 NEWCOMER_PRECISION = 4.0
+SHIFT_ROWS = 10
+"""Smooths the classes' shifts, so that one label cannot move its own class."""
 
 
 def stacking_weights(
@@ -64,6 +66,11 @@ def scale_for(logits: Tensor, target: float) -> float:
         middle = (low * high) ** 0.5
         low, high = (middle, high) if confidence(logits * middle) < target else (low, middle)
     return high
+
+
+def frequency_shift(found: Tensor, expected: Tensor) -> Tensor:
+    """One step for the logits, from the `expected` size of each class towards the size that was `found`."""
+    return ((found + SHIFT_ROWS) / (expected + SHIFT_ROWS)).log()
 
 
 def balancing_shift(logits: Tensor, noise: NoiseModel) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from graphclean.candidates import Candidates
 from graphclean.graph.neighbours import Neighbours
 from graphclean.noise.bounds import MIN_GAIN, rate_bounds, table_bounds
-from graphclean.noise.calibration import confidence, scale_for, temperature
+from graphclean.noise.calibration import confidence, frequency_shift, scale_for, temperature
 from graphclean.noise.model import EARLY_ANCHORS, NoiseModel, marginal_log_likelihood
 
 SEPARATION = 0.4, 0.5
@@ -25,8 +25,6 @@ CLEAR_AGREEMENT = 0.9
 APART = 0.97
 """Surer clusters are trusted as an embedding's are. Within them, noise and a lower temperature fit the labels alike."""
 MAX_CLUSTER_WEIGHT = 0.65
-SHIFT_ROWS = 10
-"""Smooths the classes' shifts, so that one label cannot move its own class."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def _calibrate(
             found, expected = (
                 candidates.totals(values.softmax(1)) for values in (logits + noise.log_likelihood, logits)
             )
-            shift = ((found + SHIFT_ROWS) / (expected + SHIFT_ROWS)).log()
+            shift = frequency_shift(found, expected)
             calibration = replace(calibration, shift=shift if calibration.shift is None else calibration.shift + shift)
     return calibration, noise
 

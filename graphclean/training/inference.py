@@ -51,7 +51,7 @@ class Classifier:
         net: Its head gives the logits.
         noise_matrix: What training showed of the noise.
         scale: The inverse temperature that calibrates the logits for judging labels.
-        ensemble: DualGraph on frozen embeddings. Its logits are added to the head's, which starts at zero.
+        ensemble: DualGraph on frozen embeddings. Its logits are added to the head's, which starts as a prior shift.
         history: One record an epoch.
     """
 
@@ -65,11 +65,18 @@ class Classifier:
     def logits(self, embeddings: Tensor) -> Tensor:
         """`[rows, classes]`."""
         logits = self.ensemble_logits(embeddings)
-        if self.ensemble is None or self.net.head.weight.any():
+        if self._has_trained_head():
             for rows in chunks(len(embeddings), max(512, logits.shape[1]), logits.device):
                 some = embeddings[rows]
                 logits[rows] += self.net.classify(self.projection(some) if self.projection else some).logits
         return logits
+
+    def prior_shift(self) -> Tensor | float:
+        """What a prediction adds to the logits. It is too unsure to judge a label by, until `refine` has trained it."""
+        return 0.0 if self._has_trained_head() else self.net.head.bias.detach()
+
+    def _has_trained_head(self) -> bool:
+        return self.ensemble is None or bool(self.net.head.weight.any())
 
     def ensemble_logits(self, embeddings: Tensor) -> Tensor:
         """The ensemble's share of the logits."""

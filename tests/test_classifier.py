@@ -1,8 +1,10 @@
 """RobustClassifier as an estimator, its loop, and its saved form."""
 
+import gc
 import json
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -234,3 +236,15 @@ def test_a_bad_recipe_is_refused(content, message, tmp_path):
 def test_a_text_that_ends_like_a_file_name_is_still_a_text_to_a_text_model():
     model = RobustClassifier("cross-entropy", random_state=np.random.RandomState(0)).fit(*sentences())
     assert model.predict(["We ate a tomato soup, see dinner.jpg"]).tolist() == ["food"]
+
+
+@pytest.mark.parametrize("method", ["dualgraph", "co-teaching"])
+def test_a_model_that_is_dropped_frees_its_data_without_a_garbage_collection(method, noisy):
+    x, y, _ = noisy
+    RobustClassifier(method).fit(x, y)  # A first import may keep the frames that it was called from.
+    gc.disable()
+    try:
+        embeddings = weakref.ref(RobustClassifier(method).fit(x, y)._report.embeddings)
+        assert embeddings() is None
+    finally:
+        gc.enable()

@@ -28,6 +28,11 @@ COARSE_ROWS = 8
 """With fewer distinct rows for each class, noise and overlap fit a table alike, and only chance favours either."""
 
 
+def no_noise_bounds(logits: Tensor, noise: NoiseModel) -> Tensor:
+    """`[classes]` bounds on the noise rates, which allow half a wrong label among all the rows."""
+    return logits.new_full((noise.candidates.classes,), 0.5 / len(logits))
+
+
 def rate_bounds(logits: Tensor, noise: NoiseModel, doubts: Tensor) -> tuple[Tensor, Tensor]:
     """Two `[classes]` bounds on the noise rates: one that frees only the classes that lie apart, and a looser one.
 
@@ -51,7 +56,7 @@ def rate_bounds(logits: Tensor, noise: NoiseModel, doubts: Tensor) -> tuple[Tens
     apart = learnt & (everyone[:, 0] > OVERLAP_FACTOR * doubt) & (own + 2 * error > _share(everyone)[0] / 2)
     # Between two names of one class, either label is as likely as the other.
     apart[[name for pair in twin_classes(logits, noise.y, noise.candidates) for name in pair]] = True
-    strict = torch.where(apart, 1.0, 0.5 / len(logits))
+    strict = torch.where(apart, 1.0, no_noise_bounds(logits, noise))
 
     # Every class may have the least rate that any shows, less how much the classes differ, which overlap causes.
     # Among many classes the very least is low by chance, so the lowest tenth counts.
@@ -69,7 +74,7 @@ def table_bounds(logits: Tensor, clusters: Tensor, noise: NoiseModel, distinct_r
     A gain counts for less as the rate nears chance, where it overrules more labels on weaker predictions.
     """
     classes, predicted = noise.candidates.classes, noise.candidates.argmax(logits)
-    bounds = logits.new_full((classes,), 0.5 / len(logits))
+    bounds = no_noise_bounds(logits, noise)
     by_chance = predicted.bincount(minlength=classes)[noise.y].float().mean() / len(logits)
     kappa = ((predicted == noise.y).float().mean() - by_chance) / (1 - by_chance + 1e-6)
     if distinct_rows < COARSE_ROWS * classes or kappa < LEAST_KAPPA:

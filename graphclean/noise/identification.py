@@ -7,9 +7,10 @@ from torch import Tensor
 
 from graphclean.candidates import Candidates
 from graphclean.graph.neighbours import Neighbours
-from graphclean.noise.bounds import MIN_GAIN, rate_bounds, table_bounds
+from graphclean.noise.bounds import MIN_GAIN, no_noise_bounds, rate_bounds, table_bounds
 from graphclean.noise.calibration import confidence, frequency_shift, scale_for, temperature
 from graphclean.noise.model import EARLY_ANCHORS, NoiseModel, marginal_log_likelihood
+from graphclean.noise.safeguards import informative
 
 SEPARATION = 0.4, 0.5
 """The shares of the model's doubt that clusters must deny to be believed at all, and in full.
@@ -70,6 +71,16 @@ class Identification:
         if self.learnt:
             noise = noise.fit_anchors(graph, EARLY_ANCHORS)
             return Calibration(1 / temperature(graph, noise)), noise
+        calibration, noise = self._fit(graph, clusters, noise, near)
+        if self.assume_noise or informative(calibration(graph, clusters, noise.candidates), noise):
+            return calibration, noise
+        # Predictions that say nothing fit the labels just as well if all rows are one class and the rest is noise.
+        bounded = replace(noise, max_rates=no_noise_bounds(graph, noise)).noise_free()
+        return _calibrate(Calibration(), graph, clusters, bounded, shifts=True)
+
+    def _fit(
+        self, graph: Tensor, clusters: Tensor, noise: NoiseModel, near: Neighbours
+    ) -> tuple[Calibration, NoiseModel]:
         candidates = noise.candidates
         fitted, noise = _calibrate(Calibration(), graph, clusters, noise)
         logits = fitted(graph, clusters, candidates)

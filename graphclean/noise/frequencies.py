@@ -12,8 +12,8 @@ from graphclean.kernels import softmax
 from graphclean.noise.calibration import SAMPLE, frequency_shift
 from graphclean.noise.model import TINY, NoiseModel, noise_matrix, observed
 
-MAX_CLASSES = 32
-"""Each class has a covariance matrix over all the logits, and the cost grows with the cube of their number."""
+MAX_CLASSES, CELLS = 32, 2_000_000
+"""Each class has a covariance matrix over all the logits, so the rows times the classes squared are limited too."""
 EM_STEPS, SHIFT_STEPS = 40, 50
 POOLED_ROWS = 10
 """A class's covariance is drawn towards the pooled one, as if by this many rows for each class."""
@@ -29,7 +29,7 @@ def prior_shift(logits: Tensor, noise: NoiseModel) -> Tensor:
     shift = logits.new_zeros(noise.candidates.classes)
     if len(shift) > MAX_CLASSES:
         return shift
-    rows = slice(None, None, 1 + len(logits) // SAMPLE)
+    rows = slice(None, None, 1 + len(logits) // min(SAMPLE, CELLS // len(shift) ** 2))
     logits, y, verified = logits[rows], noise.y[rows], noise.verified[rows]
     posterior = softmax(logits + noise.log_likelihood[rows])
     without_label, with_label = _mixture(logits, y, observed(y.where(verified, -1), noise.candidates))
@@ -62,7 +62,9 @@ def _log_joint(x: Tensor, posterior: Tensor) -> Tensor:
     sizes, pooled_rows = posterior.sum(0) + 1e-3, POOLED_ROWS * posterior.shape[1]
     deviations = x - (posterior.T @ x / sizes[:, None])[:, None]
     scatter = (deviations * posterior.T[..., None]).mT @ deviations
-    pooled = scatter.sum(0) / len(x) + 1e-3 * torch.eye(x.shape[1], device=x.device)
-    root = torch.linalg.cholesky((scatter + pooled_rows * pooled) / (sizes + pooled_rows)[:, None, None])
+    covariance = (scatter + pooled_rows * scatter.sum(0) / len(x)) / (sizes + pooled_rows)[:, None, None]
+    variances = covariance.diagonal(dim1=1, dim2=2)
+    variances += 1e-4 * (1 + variances.amax(1, keepdim=True))  # Logits may be constant, or repeat one another.
+    root = torch.linalg.cholesky(covariance)
     distances = (deviations @ root.inverse().mT).square().sum(2).T
     return sizes.log() - root.diagonal(dim1=1, dim2=2).log().sum(1) - distances / 2

@@ -94,10 +94,13 @@ def from_raw(inputs: Inputs, y: np.ndarray, repeats: int) -> dict[str, float]:
 
 @contextmanager
 def _without_bfloat16() -> Iterator[None]:
-    """graphclean asks once what the processor can do, and here it is told that only float32 is quick."""
+    """graphclean asks once what the device can do, and here it is told that only float32 is quick."""
     fast_dtype.cache_clear()
-    with patch("graphclean.hardware.has_onednn", return_value=False):
-        fast_dtype(torch.device("cpu"))
+    with (
+        patch("graphclean.hardware.has_onednn", return_value=False),
+        patch("torch.cuda.is_bf16_supported", return_value=False),
+    ):
+        fast_dtype(pick_device(None))
     try:
         yield
     finally:

@@ -32,13 +32,13 @@ def transparent():
     return net
 
 
-def started(name, progress=0.0, y=None, x=None, **options):
+def started(name, progress=0.0, y=None, x=None, regime="frozen", **options):
     torch.manual_seed(0)
     y = torch.arange(ROWS) % 3 if y is None else y
     x = 2 * torch.randn(len(y), 3) if x is None else x
     problem = Problem(y, [0, 1, 2], y < 0, torch.arange(len(y)))
     run = Run(
-        Examples.of(x), problem, Recipe(20, 16).complete("frozen", "matrix", len(y)), "frozen", transparent, progress
+        Examples.of(x), problem, Recipe(20, 16).complete("frozen", "matrix", len(y)), regime, transparent, progress
     )
     method = create_method(name, **options).start(run)
     method.start_epoch()
@@ -203,13 +203,16 @@ def test_co_teaching_plus_learns_from_disagreements_and_survives_having_none():
     assert method.loss(batch).isfinite()
 
 
-def test_joint_optimization_moves_labels_only_from_its_start_and_keeps_them_on_the_simplex():
-    method, batch = started("joint-optimization")
-    for progress in (0.1, 0.3, 0.4):
+@pytest.mark.parametrize(("regime", "start"), [("frozen", 0.4), ("scratch", 0.8)])
+def test_joint_optimization_moves_labels_only_from_its_start_and_keeps_them_on_the_simplex(regime, start):
+    method, batch = started("joint-optimization", regime=regime)
+    for progress in (0.1, start - 0.1, start):
         method.loss(batch)
         method.run.progress = progress
         method.start_epoch()
-        torch.testing.assert_close(method.labels, batch.x.softmax(1) if progress == 0.4 else F.one_hot(batch.y).float())
+        torch.testing.assert_close(
+            method.labels, batch.x.softmax(1) if progress == start else F.one_hot(batch.y).float()
+        )
 
 
 @given(st.lists(st.floats(-3, 3), min_size=3, max_size=3))

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
+from scipy.special import expit
 from typer.testing import CliRunner
 
 from graphclean.cli import app
@@ -90,3 +91,11 @@ def wrong(report):
 
 def run(*arguments):
     return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def two_classes(seed, share=0.5, distance=3.0, rows=2000):
+    """Overlapping classes, and labels that give the first one's rows to the second, more often the nearer they lie."""
+    rng = np.random.default_rng(seed)
+    truth, x = (rng.random(rows) < share).astype(int), rng.normal(size=(rows, 48))
+    x[:, 0] += distance * truth
+    return x, np.where(rng.random(rows) < expit(1.2 * x[:, 0]), 1, truth), truth

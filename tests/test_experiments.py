@@ -14,7 +14,7 @@ from experiments.cases import Case, choose_cases
 from experiments.study import Study
 from experiments.trials import Trial
 from graphclean import InputError
-from tests.samples import crowd, sentences
+from tests.samples import crowd, sentences, two_classes
 
 pytest.importorskip("tabulate")
 pytest.importorskip("matplotlib")
@@ -262,3 +262,14 @@ def test_a_papers_script_writes_its_results_and_plots(script, options, plot, hol
     assert len(run(script, options).query(holds))
     assert f"({plot}.png)" in (tmp_path / "results.md").read_text()
     assert Image.open(tmp_path / f"{plot}.png").width > 300
+
+
+def test_the_prior_shift_is_scored_against_the_same_model_without_it(tmp_path):
+    (tmp_path / "set").mkdir()
+    x, y, truth = two_classes(0)
+    pd.DataFrame({"label": truth, "noisy_rule": y}).to_csv(tmp_path / "set/train.csv", index=False)
+    np.save(tmp_path / "set/train.dinov2-small.npy", x)
+    words = ["--data", str(tmp_path), "--out", str(tmp_path), "--cases", "set/rule", "--seeds", "0"]
+    importlib.import_module("experiments.prior_shift").SCRIPT.main(words)
+    result = pd.read_csv(tmp_path / "results.csv").iloc[0]
+    assert result["accuracy"] > result["without"] + 5

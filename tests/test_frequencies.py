@@ -5,20 +5,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
 
 from graphclean import RobustClassifier
 from graphclean.candidates import Candidates
 from graphclean.noise.frequencies import prior_shift
 from graphclean.noise.model import NoiseModel
-
-
-def two_classes(seed, share=0.5, distance=3.0, rows=2000):
-    """Overlapping classes, and labels that give the first one's rows to the second, more often the nearer they lie."""
-    rng = np.random.default_rng(seed)
-    truth, x = (rng.random(rows) < share).astype(int), rng.normal(size=(rows, 48))
-    x[:, 0] += distance * truth
-    return x, np.where(rng.random(rows) < expit(1.2 * x[:, 0]), 1, truth), truth
+from tests.samples import two_classes
 
 
 @pytest.fixture(scope="module")

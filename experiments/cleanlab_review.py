@@ -9,6 +9,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import normalize
+lazy from cleanlab.filter import find_label_issues
+lazy from cleanlab.multiannotator import get_active_learning_scores
+lazy from cleanlab.rank import get_label_quality_scores
 
 BATCH = 100
 COMPONENTS = 256
@@ -53,10 +56,6 @@ def review(
         active_lab: Whether to rank by ActiveLab's scores, with the reviewer as a second annotator.
         seed: Draws the folds.
     """
-    from cleanlab.filter import find_label_issues
-    from cleanlab.multiannotator import get_active_learning_scores
-    from cleanlab.rank import get_label_quality_scores
-
     features = regression_features(x, texts, seed)
     asked = np.zeros(0, dtype=int)
     left: dict[str, list[float]] = {"flags taken": [], "flags ignored": []}

@@ -16,6 +16,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
+lazy from cleanlab.filter import find_label_issues
+lazy from cleanlab.rank import get_label_quality_scores
 
 import graphclean
 from experiments.cases import OWN
@@ -50,9 +52,6 @@ def _verdicts(report: graphclean.Report) -> tuple[np.ndarray, np.ndarray]:
 
 def cleanlab(strength: float | None, x: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """cleanlab on a five-fold logistic regression with C = `strength`, or else on Datalab's 10-neighbour vote."""
-    from cleanlab.filter import find_label_issues
-    from cleanlab.rank import get_label_quality_scores
-
     x, y = normalize(x), np.unique(y, return_inverse=True)[1]
     if strength is None:
         probabilities = KNeighborsClassifier(10).fit(x, y).predict_proba(None)

@@ -1,20 +1,18 @@
 """The plots."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from matplotlib.figure import Figure
 
 
 class Plot(NamedTuple):
     """A figure, and the name of its file."""
 
     name: str
-    figure: "Figure"
+    figure: Figure
 
 
 def lines(
@@ -104,8 +102,6 @@ def by_noise(name: str, results: pd.DataFrame, y: str = "accuracy", by: str = "m
         yield bars(f"{name}-bars", results[~swept], y, by)
 
 
-def _grid(rows: int, columns: int, width: float = 3.2, height: float = 3.2) -> tuple["Figure", Any]:
-    from matplotlib.figure import Figure
-
+def _grid(rows: int, columns: int, width: float = 3.2, height: float = 3.2) -> tuple[Figure, Any]:
     figure = Figure((width * columns + 2, height * rows), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False)

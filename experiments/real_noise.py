@@ -73,7 +73,7 @@ def review(variant: dict[str, Any], case: Case, rows: int | None, seed: int, bud
     for budget in budgets:
         while (size := min(BATCH, budget - asked)) > 0:
             batch = shuffled[asked : asked + size] if is_random else session.queue(size)
-            session.verify({row: answers[row] for row in batch})
+            session.verify({int(row): answers[row] for row in batch})
             asked += size
         report = session.report()
         figures["left"].append(100 * float((report.table["suggested_label"] != truth).mean()))

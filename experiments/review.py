@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.preprocessing import normalize
+lazy from cleanlab.outlier import OutOfDistribution
 
 import graphclean
 from experiments.cases import OWN, Case
@@ -42,8 +43,6 @@ def verify(x: np.ndarray, given: np.ndarray, truth: np.ndarray, seed: int) -> di
 
 def find_strays(case: Case, source: Case, rows: int | None, seed: int) -> dict[str, float]:
     """Replaces a tenth of the images by unrelated ones, and gives each outlier score's AUROC, in percent."""
-    from cleanlab.outlier import OutOfDistribution
-
     unrelated = source.embeddings()[source.column("label_coarse").str.contains(UNRELATED).to_numpy()]
     items, stray = open_set(list(case.embeddings(rows=rows)), list(unrelated), STRAY_SHARE, seed)
     x = np.stack(items)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -23,7 +23,7 @@ from graphclean.files import replacing
 QUICK_ROWS = 1000
 
 Figures = dict[str, Any]
-Part: TypeAlias = pd.DataFrame | Plot | str
+type Part = pd.DataFrame | Plot | str
 
 
 class Job(NamedTuple):
@@ -144,7 +144,7 @@ def perform(file: Path, job: Job) -> tuple[Path, str | None]:
 
 def _perform_all(jobs: dict[Path, Job], processes: int) -> Iterator[tuple[Path, str | None]]:
     if processes == 1:
-        yield from map(perform, jobs, jobs.values())
+        yield from map(perform, jobs, jobs.values(), strict=True)
         return
     # A forked process cannot use CUDA.
     threads = max(1, (os.cpu_count() or 1) // processes)

@@ -11,6 +11,8 @@ import pandas as pd
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
+lazy from cleanlab.filter import find_label_issues
+lazy from cleanlab.rank import get_label_quality_scores
 
 import graphclean
 from experiments.cases import OWN, Case
@@ -40,9 +42,6 @@ def for_trees(frame: pd.DataFrame) -> pd.DataFrame:
 
 def cleanlab(form: str, x: pd.DataFrame, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """cleanlab on the probabilities of five folds."""
-    from cleanlab.filter import find_label_issues
-    from cleanlab.rank import get_label_quality_scores
-
     folds = StratifiedKFold(5, shuffle=True, random_state=seed)
     probabilities = cross_val_predict(trees(form, seed), x, y, cv=folds, method="predict_proba")
     return find_label_issues(y, probabilities, n_jobs=1), -get_label_quality_scores(y, probabilities)

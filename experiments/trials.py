@@ -64,7 +64,7 @@ class Trial:
     refine: bool = False
     verified: int = 0
     curves: bool = False
-    probe: Callable[["Fitted"], Figures] | None = None
+    probe: Callable[[Fitted], Figures] | None = None
 
     def job(self, **labels: Any) -> Job:
         """This trial for the runner. Its settings hold the source of the method, wherever that lives."""
@@ -110,7 +110,7 @@ class Trial:
             figures |= Curves.summary(model)
         return figures | (self.probe(Fitted(model, train, test)) if self.probe else {})
 
-    def data(self) -> tuple["Rows", "Rows", "Rows"]:
+    def data(self) -> tuple[Rows, Rows, Rows]:
         """The training rows, the clean set and the test rows. A set without those holds back its last fifth."""
         train = self._train()
         if any(self.case.folder.glob("test.*")):
@@ -118,7 +118,7 @@ class Trial:
         rows, cut = np.arange(len(train.given)), 4 * len(train.given) // 5
         return *self._set_apart(train.take(rows[:cut])), train.take(rows[cut:][train.truth[cut:] >= 0])
 
-    def _set_apart(self, rows: "Rows") -> tuple["Rows", "Rows"]:
+    def _set_apart(self, rows: Rows) -> tuple[Rows, Rows]:
         """The rows to train on, and the clean set: the folder's own if it has one."""
         labelled = np.flatnonzero(rows.given >= 0)
         if self.reserve and any(self.case.folder.glob("clean.*")):
@@ -126,13 +126,13 @@ class Trial:
         apart = self._draw_known(rows, self.reserve)
         return rows.take(np.setdiff1d(labelled, apart)), rows.take(apart)
 
-    def _draw_known(self, rows: "Rows", count: int) -> np.ndarray:
+    def _draw_known(self, rows: Rows, count: int) -> np.ndarray:
         known = np.flatnonzero(rows.truth >= 0)
         if count > len(known):
             raise InputError(f"{count:,} true labels are to be trusted, and only {len(known):,} are at hand.")
         return np.random.default_rng(self.seed).permutation(known)[:count]
 
-    def _split(self, split: str, rows: int | None) -> "Rows":
+    def _split(self, split: str, rows: int | None) -> Rows:
         truth = self.case.truth(split)
         given = self.case.given(self.seed) if split == "train" else truth
         classes = pd.Series(np.where(truth < 0, given, truth))
@@ -140,7 +140,7 @@ class Trial:
             raise InputError(f"The first {rows:,} rows of {split} miss most classes. Shuffle the table, or use it all.")
         return Rows(_inputs(self.case.folder, split, rows, self.encoder is None), given[:rows], truth[:rows])
 
-    def _train(self) -> "Rows":
+    def _train(self) -> Rows:
         train, (kind, level) = self._split("train", self.rows), noise.parse(self.case.noise)
         if kind != "open" or level is None:
             return train
@@ -161,7 +161,7 @@ class Rows:
     given: np.ndarray
     truth: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> Rows:
         """Some of the rows."""
         return Rows(self.x.take(rows), self.given[rows], self.truth[rows])
 

@@ -8,6 +8,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean, spearmanr
+lazy from cleanlab.multiannotator import get_label_quality_multiannotator, get_majority_vote_label
+lazy from crowdkit.aggregation import DawidSkene
 
 import graphclean
 from experiments.cases import Case
@@ -36,15 +38,11 @@ def majority(case: Case, votes: pd.DataFrame, rows: int, seed: int) -> Found:
 
 
 def dawid_skene(case: Case, votes: pd.DataFrame, rows: int, seed: int) -> Found:
-    from crowdkit.aggregation import DawidSkene
-
     return DawidSkene().fit_predict(votes.set_axis(["task", "worker", "label"], axis=1)).sort_index().to_numpy(), None
 
 
 def crowdlab(strength: float, words: bool, case: Case, votes: pd.DataFrame, rows: int, seed: int) -> Found:
     """As cleanlab's guide has it: a model that is cross-validated on its majority, and then CROWDLAB."""
-    from cleanlab.multiannotator import get_label_quality_multiannotator, get_majority_vote_label
-
     codes, classes = pd.factorize(votes["label"], sort=True)
     wide = votes.assign(label=codes).pivot_table("label", "row", "annotator", "first")
     texts = case.inputs(rows=rows).texts(np.arange(rows)) if words else None

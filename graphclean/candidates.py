@@ -37,10 +37,10 @@ class Candidates:
     def columns(self) -> int:
         return self.classes if self.index is None else self.index.shape[1]
 
-    def __getitem__(self, rows: Tensor | slice) -> "Candidates":
+    def __getitem__(self, rows: Tensor | slice) -> Candidates:
         return self if self.index is None else replace(self, index=take(self.index, rows))
 
-    def cpu(self) -> "Candidates":
+    def cpu(self) -> Candidates:
         """These candidates in the host's memory."""
         return self if self.index is None else replace(self, index=self.index.cpu())
 

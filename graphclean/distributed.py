@@ -8,15 +8,15 @@ import atexit
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+lazy from accelerate import PartialState, utils
 
 from graphclean.errors import InputError
 from graphclean.processes import place
 
-Value = TypeVar("Value")
 MESSAGE = 2**24
 """Values that are summed at once, since Accelerate copies them."""
 
@@ -27,8 +27,6 @@ def _accelerate() -> tuple[Any, torch.device]:
 
     An `Accelerator` would share its precision and gradient accumulation with the caller's own, so none is made.
     """
-    from accelerate import PartialState, utils
-
     ours = not torch.distributed.is_initialized()
     state = PartialState(cpu=not torch.cuda.is_available())
     if state.num_processes != place().size:
@@ -38,12 +36,12 @@ def _accelerate() -> tuple[Any, torch.device]:
     return utils, state.device
 
 
-def from_first(value: Value) -> Value:
+def from_first[Value](value: Value) -> Value:
     """The first process's `value`."""
     return value if place().size == 1 else _accelerate()[0].broadcast_object_list([value])[0]
 
 
-def from_each(value: Value) -> list[Value]:
+def from_each[Value](value: Value) -> list[Value]:
     """Every process's `value`, in their order."""
     return [value] if place().size == 1 else _accelerate()[0].gather_object([value])
 

@@ -32,7 +32,7 @@ def explained(problem: str) -> Iterator[None]:
     """Turns any failure on the user's file or object into an `InputError` that gives `problem` and the cause."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise InputError(f"{problem}: {cause(error)}") from error

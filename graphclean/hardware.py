@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 import torch
-from archspec.cpu.detect import detected_info
 
 from graphclean.distributed import from_first
 from graphclean.errors import InputError
@@ -44,8 +43,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     """
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:  # torch lists a processor's instructions only from 2.11 on.
-        native = has_onednn(device) and not detected_info().features.isdisjoint({"avx512_bf16", "amx_bf16", "bf16"})
+    else:
+        native = has_onednn(device) and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16", "bf16")))
     return torch.bfloat16 if native else torch.float32
 
 

@@ -1,12 +1,10 @@
 """Methods by name."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graphclean.errors import InputError
-
-if TYPE_CHECKING:
-    from graphclean.training.method import Method
+lazy from graphclean.training.method import Method
 
 REGISTRY = {
     "dualgraph": "graphclean.dualgraph.method:DualGraphMethod",
@@ -43,10 +41,8 @@ def list_methods() -> list[str]:
     return list(REGISTRY)
 
 
-def create_method(method: "str | Method", **options: Any) -> "Method":
+def create_method(method: str | Method, **options: Any) -> Method:
     """A new method object from a name or another object, with these options changed."""
-    from graphclean.training.method import Method  # Listing the names must not wait for torch.
-
     if isinstance(method, Method):
         return type(method)(**method.get_params()).set_params(**options)
     if not isinstance(method, str) or method not in REGISTRY:

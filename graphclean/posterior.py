@@ -51,7 +51,7 @@ class Posterior:
     edges: Edges | None = None
 
     @classmethod
-    def uninformative(cls, y: Tensor, candidates: Candidates, logits: Tensor) -> "Posterior":
+    def uninformative(cls, y: Tensor, candidates: Candidates, logits: Tensor) -> Posterior:
         """Every label stands, because the features say nothing about the labels."""
         # Under a T near chance any temperature fits, and logits that came out very sharp would overrule the labels.
         predicted = candidates.label_free(logits)
@@ -61,7 +61,7 @@ class Posterior:
     @classmethod
     def of_new_rows(
         cls, y: Tensor, candidates: Candidates, logits: Tensor, matrix: Tensor, calibrated: bool = True
-    ) -> "Posterior":
+    ) -> Posterior:
         """For rows that no training saw. T starts at `matrix`, and moves towards what these rows show.
 
         Logits that were not `calibrated` on held-out rows are calibrated on these, if they are enough.
@@ -78,7 +78,7 @@ class Posterior:
             log_likelihood[labelled] = noise.log_likelihood
         return cls(y, candidates, logits, log_likelihood)
 
-    def cpu(self) -> "Posterior":
+    def cpu(self) -> Posterior:
         """This posterior in the host's memory."""
         y, logits, log_likelihood = self.y.cpu(), self.logits.cpu(), self.log_likelihood.cpu()
         edges = self.edges and Edges(self.edges.supports.cpu(), self.edges.weights.cpu())
@@ -115,12 +115,12 @@ class Posterior:
         """T, as the labelled rows show it."""
         return noise_matrix(self.probabilities().mul_(self.y[:, None] >= 0), self.y.clamp_min(0), self.candidates)
 
-    def with_probabilities(self, rows: Tensor, probabilities: Tensor) -> "Posterior":
+    def with_probabilities(self, rows: Tensor, probabilities: Tensor) -> Posterior:
         """This posterior, with the likelihood of some `rows` set so that they get these `probabilities`."""
         log_likelihood = probabilities.double().log().clamp_min(-1e3) - self.logits[rows].log_softmax(1)
         return replace(self, log_likelihood=self.log_likelihood.index_put((rows,), log_likelihood.float()))
 
-    def with_labels(self, rows: Tensor, y: Tensor) -> "Posterior":
+    def with_labels(self, rows: Tensor, y: Tensor) -> Posterior:
         """Gives the marked `rows` their labels of `y`, and judges them by T as the other rows show it."""
         y = y.where(rows, self.y)
         counted = self.probabilities().float() * (~rows & (y >= 0))[:, None]
@@ -128,7 +128,7 @@ class Posterior:
         judged = noise.log_likelihood * (y >= 0)[:, None]
         return replace(self, y=y, log_likelihood=judged.where(rows[:, None], self.log_likelihood))
 
-    def with_evaluation_rows(self, y: Tensor) -> "Posterior":
+    def with_evaluation_rows(self, y: Tensor) -> Posterior:
         """Judges the labels `y`, which are -1 for training rows, of rows that have been unlabelled so far.
 
         A class that training never saw cannot be judged, so its labels stand.

@@ -46,7 +46,7 @@ def alone() -> Iterator[None]:
         _alone.reset(token)
 
 
-def first_only(write: Callable[Arguments, None]) -> Callable[Arguments, None]:
+def first_only[**Arguments](write: Callable[Arguments, None]) -> Callable[Arguments, None]:
     """Makes a function do nothing in any process but the first. The others do not wait for it."""
 
     @wraps(write)

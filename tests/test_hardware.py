@@ -1,7 +1,5 @@
 """The choice of device and precision, with stand-ins for the hardware that the tests do not run on."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,6 +119,6 @@ def test_with_mps_an_encoder_trains_on_the_processor_and_a_notice_says_so(option
     ],
 )
 def test_bfloat16_takes_its_instructions_and_onednn(device, onednn, features, dtype, monkeypatch):
-    monkeypatch.setattr(hardware, "detected_info", lambda: SimpleNamespace(features=features))
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn)
     assert hardware.fast_dtype.__wrapped__(device) == dtype

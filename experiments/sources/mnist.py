@@ -37,4 +37,4 @@ def _idx(path: Path) -> np.ndarray:
     """The fourth byte counts the dimensions, whose sizes follow it."""
     content = gzip.decompress(path.read_bytes())
     shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape.tolist())

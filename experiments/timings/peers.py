@@ -14,6 +14,10 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import normalize
+lazy from cleanlab import Datalab
+lazy from cleanlab.filter import find_label_issues
+lazy from sentence_transformers import SentenceTransformer
+lazy from transformers import AutoImageProcessor, AutoModel
 
 import graphclean
 from experiments.timings import race
@@ -28,8 +32,6 @@ WARM_UP_ROWS = 40
 
 def datalab(x: np.ndarray, y: np.ndarray) -> None:
     """cleanlab's label and duplicate checks on features."""
-    from cleanlab import Datalab
-
     with redirect_stdout(io.StringIO()):
         lab = Datalab({"y": y}, label_name="y", verbosity=0)
         lab.find_issues(features=x, issue_types={"label": {}, "near_duplicate": {}})
@@ -37,8 +39,6 @@ def datalab(x: np.ndarray, y: np.ndarray) -> None:
 
 def regression(x: np.ndarray, y: np.ndarray) -> None:
     """cleanlab on one five-fold logistic regression, with no check for duplicates."""
-    from cleanlab.filter import find_label_issues
-
     y = np.unique(y, return_inverse=True)[1]
     probabilities = cross_val_predict(LogisticRegression(max_iter=1000), normalize(x), y, method="predict_proba")
     find_label_issues(y, probabilities, n_jobs=1)
@@ -108,15 +108,11 @@ def _without_bfloat16() -> Iterator[None]:
 
 
 def _embed_texts(texts: list[str], dtype: torch.dtype) -> np.ndarray:
-    from sentence_transformers import SentenceTransformer
-
     return SentenceTransformer(DEFAULT_TEXT, model_kwargs={"dtype": dtype}).encode(texts, convert_to_numpy=True)
 
 
 @torch.inference_mode()
 def _embed_images(images: list[Any], dtype: torch.dtype) -> np.ndarray:
-    from transformers import AutoImageProcessor, AutoModel
-
     device, processor = pick_device(None), AutoImageProcessor.from_pretrained(DEFAULT_IMAGE)
     model, parts = AutoModel.from_pretrained(DEFAULT_IMAGE, dtype=dtype).to(device), []
     for start in range(0, len(images), 32):

@@ -1,5 +1,8 @@
 """The command line. Each command imports its work when it runs, so that `--help` is quick."""
 
+# Typer evaluates every annotation, which would load a lazy import, so those of the work stay in quotes.
+# ruff: noqa: UP037
+
 import tempfile
 from enum import StrEnum
 from pathlib import Path

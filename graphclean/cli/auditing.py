@@ -13,6 +13,7 @@ from graphclean.errors import InputError
 from graphclean.outputs import Output, refuse_foreign
 from graphclean.processes import first_only
 from graphclean.report.summary import summarise
+lazy from graphclean.review.page import name_of
 
 
 @dataclass
@@ -31,17 +32,15 @@ class Audit:
         refuse_foreign(self.out / PAGE, Output.REPORT)
         refuse_foreign(self.out / SUMMARY, Output.SUMMARY)
 
-    def load(self, model: "graphclean.RobustClassifier | None" = None) -> Dataset:
+    def load(self, model: graphclean.RobustClassifier | None = None) -> Dataset:
         """Reads the data, and raises if it has votes whose table would replace a file of the user's."""
         dataset = self.data.load(model=model)
         if dataset.votes:
             refuse_foreign(self.out / ANNOTATORS, Output.ANNOTATORS)
         return dataset
 
-    def write(self, report: "graphclean.Report", dataset: Dataset) -> None:
+    def write(self, report: graphclean.Report, dataset: Dataset) -> None:
         """Writes the table, the summary and the page."""
-        from graphclean.review.page import name_of
-
         self.check_outputs()
         write_rows(report.table.assign(fingerprint=report.previews.fingerprints), dataset, self.out / TABLE)
         if report.annotators is not None:
@@ -68,7 +67,7 @@ class Audit:
         }
 
 
-def audit_data(job: Audit) -> "graphclean.Report":
+def audit_data(job: Audit) -> graphclean.Report:
     """Audits a file or folder, on its own or with a saved model, and writes the audit's files."""
     job.check_outputs()
     dataset, report = _with_model(job, job.model) if job.model else _on_its_own(job)
@@ -78,7 +77,7 @@ def audit_data(job: Audit) -> "graphclean.Report":
     return report
 
 
-def _on_its_own(job: Audit) -> tuple[Dataset, "graphclean.Report"]:
+def _on_its_own(job: Audit) -> tuple[Dataset, graphclean.Report]:
     dataset = job.load()  # A file that cannot be used is refused before torch is imported.
     arguments = job.choices.arguments()
     first_only(job.out.mkdir)(parents=True, exist_ok=True)
@@ -86,7 +85,7 @@ def _on_its_own(job: Audit) -> tuple[Dataset, "graphclean.Report"]:
     return dataset, graphclean.audit(dataset.inputs, dataset.targets, **arguments)
 
 
-def _with_model(job: Audit, folder: Path) -> tuple[Dataset, "graphclean.Report"]:
+def _with_model(job: Audit, folder: Path) -> tuple[Dataset, graphclean.Report]:
     choices = job.choices
     given = vars(choices) | {"verified": job.verified}
     if unused := [name for name in ("verified", "method", "fine_tune", "recipe", "epochs") if given[name]]:

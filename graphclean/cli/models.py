@@ -33,7 +33,8 @@ def train(data: Data, out: Path, choices: Choices, verified: list[Path], clean_s
     evaluation = dataset.evaluation()
     rows = np.setdiff1d(np.flatnonzero(~evaluation), list(decided.drops))
     groups = dataset.groups and [dataset.groups[row] for row in rows]
-    model.fit(dataset.inputs.take(rows), dataset.targets_of(rows), [decided.labels.get(row) for row in rows], groups)
+    answers = [decided.labels.get(row) for row in rows.tolist()]
+    model.fit(dataset.inputs.take(rows), dataset.targets_of(rows), answers, groups)
     notices = dataset.notices + decided.notices + evaluation_notices(evaluation)
     if clean_set:
         clean = Data(clean_set, replace(data.columns, group=None)).load(model=model)

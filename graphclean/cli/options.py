@@ -27,7 +27,7 @@ class Data:
     columns: Columns
     labels: Path | None = None
 
-    def load(self, labelled: bool = True, model: "graphclean.RobustClassifier | None" = None) -> Dataset:
+    def load(self, labelled: bool = True, model: graphclean.RobustClassifier | None = None) -> Dataset:
         """Reads the data, by the columns of any fitted `model`, and says what it took."""
         dataset = load_dataset(self.path, self.columns, self.labels, labelled, model.schema_ if model else None)
         print(dataset.description, flush=True)

@@ -10,6 +10,7 @@ from graphclean.data.dataset import Dataset
 from graphclean.outputs import Output, replacing_own
 from graphclean.processes import first_only
 from graphclean.report.report import NOT_JUDGED, STATUSES, Report
+lazy from graphclean.posterior import UNINFORMATIVE
 
 
 @first_only
@@ -43,8 +44,6 @@ def failure(report: Report, limit: float) -> str | None:
 
 
 def _not_judged(report: Report) -> int:
-    from graphclean.posterior import UNINFORMATIVE  # It needs torch, which reading the data must not wait for.
-
     if UNINFORMATIVE in report.notices:
         return int((report.table["error_probability"].notna() & ~report.table["verified"]).sum())
     return int(report.table["note"].str.startswith(NOT_JUDGED).sum())

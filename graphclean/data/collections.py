@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy import datasets
 
 from graphclean.data.columns import ARGUMENTS, Columns
 from graphclean.data.inputs import Inputs, read_inputs
@@ -75,8 +76,6 @@ def _torch(data: Any) -> Unpacked:
 
 
 def _hugging_face(data: Any, label: str | None, schema: Schema | None) -> Unpacked:
-    import datasets
-
     splits = None
     if isinstance(data, Mapping):
         splits = np.repeat(list(data), [len(part) for part in data.values()])

@@ -62,7 +62,7 @@ class Columns:
 
     def resolve(
         self, table: pd.DataFrame, labelled: bool = True, find_examples: bool = True, advice: Advice = OPTIONS
-    ) -> tuple["Columns", list[str]]:
+    ) -> tuple[Columns, list[str]]:
         """The same choice with the obvious columns filled in, and a notice that names those that are left out."""
         if self.text_pair and not self.text:
             raise InputError("--text-pair names the second half of each pair. Name the first with --text.")
@@ -96,7 +96,7 @@ class Columns:
         taken = {self.label, self.id, self.group, self.split, *self.examples}
         return [name for name in table if name not in taken]
 
-    def _with_examples(self, table: pd.DataFrame, advice: Advice) -> tuple["Columns", dict[str, str]]:
+    def _with_examples(self, table: pd.DataFrame, advice: Advice) -> tuple[Columns, dict[str, str]]:
         others, labels = table[self._others(table)], table[self.label] if self.label else None
         reasons = unfit_columns(others, labels)
         kinds = {name: column_kind(table[name]) for name in others if name not in reasons}

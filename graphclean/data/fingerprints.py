@@ -53,5 +53,5 @@ def _content(inputs: Inputs, row: int) -> bytes:
         if isinstance(item, str | Path):
             return Path(item).expanduser().read_bytes()
         return item if isinstance(item, bytes) else np.asarray(b"" if item is None else item).tobytes()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return Path(item).name.encode(errors="replace") if isinstance(item, str | Path) else b""

@@ -9,6 +9,7 @@ from typing import Any, Literal, cast
 import numpy as np
 import pandas as pd
 from PIL import Image
+lazy from scipy.sparse import csr_array
 
 from graphclean.data.frames import Roles, read_frame, role_of, roles_of
 from graphclean.data.kinds import is_missing, kind_of_cells, read_vector, url_error
@@ -61,14 +62,14 @@ class Inputs:
         """The texts of `rows`, if these are texts."""
         return [self.items[row] for row in rows] if self.kind == "text" else None
 
-    def take(self, rows: np.ndarray) -> "Inputs":
+    def take(self, rows: np.ndarray) -> Inputs:
         """Some of the rows."""
         items = getattr(self.items, "iloc", self.items)
         items = items[rows] if hasattr(self.items, "shape") else [items[row] for row in rows.tolist()]
         table = None if self.table is None else self.table.iloc[rows]
         return replace(self, items=items, index=self.index[rows], table=table)
 
-    def without(self, positions: Collection[int]) -> "Inputs":
+    def without(self, positions: Collection[int]) -> Inputs:
         """A matrix or table without the columns at `positions`."""
         kept = np.delete(np.arange(self.items.shape[1]), list(positions))
         if self.columns is None or self.table is None:
@@ -131,7 +132,7 @@ def _by_roles(frame: pd.DataFrame, roles: Roles) -> Inputs:
     if set(roles.values()) <= TEXT_ROLES:
         texts = _joined_texts(frame[[name for name in frame if roles[name] == "text"]])
         if seconds := [name for name in frame if roles[name] == "pair"]:
-            texts = list(map(Pair, texts, _joined_texts(frame[seconds])))
+            texts = list(map(Pair, texts, _joined_texts(frame[seconds]), strict=True))
         return Inputs("text", texts, frame.index, table=frame, roles=roles)
     cells, notices = read_frame(frame, roles)
     if set(roles.values()) == {"number"}:
@@ -204,8 +205,6 @@ def _kind_of_strings(strings: list[str], expected: Kind | None) -> Kind:
 
 def _matrix(X: Any, index: pd.Index) -> Any:
     if is_sparse(X):
-        from scipy.sparse import csr_array
-
         matrix = csr_array(X).astype(np.float32)
         bad = np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(~np.isfinite(matrix.data)), "right") - 1)
     else:

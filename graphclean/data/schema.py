@@ -33,7 +33,7 @@ class Schema:
     roles: Roles = field(default_factory=dict)
 
     @classmethod
-    def of(cls, inputs: Inputs, label: object, left_out: list[int]) -> "Schema":
+    def of(cls, inputs: Inputs, label: object, left_out: list[int]) -> Schema:
         names = [] if inputs.table is None else list(inputs.table)
         return cls(
             inputs.kind,

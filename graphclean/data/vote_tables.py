@@ -56,7 +56,7 @@ def gather_votes(table: pd.DataFrame, columns: Columns, labelled: bool) -> VoteT
     if columns.annotator:
         label = column_named(rest, columns.label) if columns.label else obvious_label(rest)
         lines, columns, varying = _rows_of_lines(rest, replace(columns, label=label), _codes(table[taken[0]]))
-        votes = Votes.from_lines(lines, table[taken[0]], table[label], lines.max() + 1) if labelled else None
+        votes = Votes.from_lines(lines, table[taken[0]], table[label], int(lines.max()) + 1) if labelled else None
         rest = rest.drop(columns=varying).iloc[np.unique(lines, return_index=True)[1]]
         reasons |= dict.fromkeys(varying, "differs between a row's votes")
     else:

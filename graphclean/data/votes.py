@@ -39,7 +39,7 @@ class Votes:
     notices: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_lines(cls, row: np.ndarray, annotators: pd.Series, labels: pd.Series, rows: int) -> "Votes":
+    def from_lines(cls, row: np.ndarray, annotators: pd.Series, labels: pd.Series, rows: int) -> Votes:
         """From one line a vote. A line without a label is no vote."""
         annotator, names = pd.factorize(as_values(annotators, "annotators"))
         label = as_values(labels, "labels")
@@ -48,7 +48,7 @@ class Votes:
         return cls(row, annotator, label, pd.Index(list(names)), rows)._cast()
 
     @classmethod
-    def from_columns(cls, frame: pd.DataFrame) -> "Votes":
+    def from_columns(cls, frame: pd.DataFrame) -> Votes:
         """From one column an annotator, which may be sparse."""
         if not frame.columns.is_unique:
             raise InputError(f"The annotators {some(frame.columns[frame.columns.duplicated()])} have several columns.")
@@ -73,17 +73,17 @@ class Votes:
         majority[self.row[first]] = self.label[first]
         return majority
 
-    def take(self, rows: np.ndarray) -> "Votes":
+    def take(self, rows: np.ndarray) -> Votes:
         """The votes on some of the rows."""
         position = np.full(self.rows, -1)
         position[rows] = np.arange(len(rows))
         return replace(self, row=position[self.row], rows=len(rows)).where(position[self.row] >= 0)
 
-    def where(self, kept: np.ndarray) -> "Votes":
+    def where(self, kept: np.ndarray) -> Votes:
         """Some of the votes."""
         return replace(self, row=self.row[kept], annotator=self.annotator[kept], label=self.label[kept])
 
-    def _cast(self) -> "Votes":
+    def _cast(self) -> Votes:
         """Without the gaps and the marks for an abstention."""
         votes = self.where(pd.notna(self.label))
         if not 0 < len(votes.row) <= MAX_VOTES:

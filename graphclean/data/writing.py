@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+lazy import openpyxl
+lazy from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
 from graphclean.data.cells import printable, to_cell
 from graphclean.data.formats import suffix_of
@@ -50,9 +52,6 @@ def _parquet(table: pd.DataFrame, path: Path) -> None:
 
 
 def _workbook(table: pd.DataFrame, path: Path) -> None:
-    import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
     if len(table) >= SHEET_ROWS:
         raise InputError(f"A sheet holds {SHEET_ROWS:,} rows, and this table has more. Write .csv or .parquet.")
     book = openpyxl.Workbook(write_only=True)

@@ -44,11 +44,11 @@ class Queries:
     near: Neighbours
     fold: Tensor
 
-    def __getitem__(self, rows: Tensor | slice) -> "Queries":
+    def __getitem__(self, rows: Tensor | slice) -> Queries:
         return Queries(self.nodes[rows], self.prior[rows], self.near.of(rows), self.fold[rows])
 
     @classmethod
-    def join(cls, parts: list["Queries"]) -> "Queries":
+    def join(cls, parts: list[Queries]) -> Queries:
         """The rows of all the `parts`."""
         columns = zip(*((part.nodes, part.prior, *part.near, part.fold) for part in parts), strict=True)
         nodes, prior, distance, rows, fold = map(torch.cat, columns)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -19,11 +18,9 @@ from graphclean.posterior import Edges, Posterior
 from graphclean.training.inference import Classifier, Inference, Projection
 from graphclean.training.network import Network
 from graphclean.training.problem import Problem
-
-if TYPE_CHECKING:
-    from graphclean.dualgraph.method import DualGraphMethod
-    from graphclean.training.method import Method
-    from graphclean.training.trainer import Trained
+lazy from graphclean.dualgraph.method import DualGraphMethod
+lazy from graphclean.training.method import Method
+lazy from graphclean.training.trainer import Trained
 
 DENSE_ROWS, DENSE_CELLS = 100_000, 25_000_000
 """Past so many rows, or rows times classes, a posterior among many classes keeps each row's likeliest."""
@@ -33,7 +30,7 @@ CLEAR_MAJORITY = 2 / 3
 class DualGraphInference(Inference):
     """With an encoder to train, the loop gives the classifier, and held-out networks are one more expert."""
 
-    method: "DualGraphMethod"
+    method: DualGraphMethod
     takes_pred_probs = True
     trains_on_answers = False
 
@@ -41,7 +38,7 @@ class DualGraphInference(Inference):
         return Settings(self.method.num_iterations, self.method.lambda_instance, self.method.lambda_distribution)
 
     @cached_property
-    def trained(self) -> "Trained":
+    def trained(self) -> Trained:
         return self.task.train(self.method, grouped=True)
 
     def precomputed(self) -> dict[str, Tensor]:
@@ -92,7 +89,7 @@ class FrozenInference(DualGraphInference):
     def precomputed(self) -> dict[str, Tensor]:
         return {}
 
-    def trained_method(self) -> "Method | None":
+    def trained_method(self) -> Method | None:
         return None
 
     def notices(self) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+lazy from timm.utils import ModelEmaV3
 
 from graphclean.training.examples import Examples
 from graphclean.training.network import Network, Output
@@ -21,8 +22,6 @@ class Teacher(nn.Module):
     """
 
     def __init__(self, student: Network, steps: float) -> None:
-        from timm.utils import ModelEmaV3
-
         super().__init__()
         self.average = ModelEmaV3(student, decay=1 - 1 / max(1.0, steps)).requires_grad_(False)
 

@@ -97,7 +97,7 @@ class Encoder(nn.Module):
         """If it encodes a table, how many of its features, from the first, are for trees to split."""
         return None
 
-    def for_training(self) -> "Encoder":
+    def for_training(self) -> Encoder:
         """The encoder that a network fine-tunes in its place."""
         return self
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import torch
 from torch import nn
+lazy import timm
+lazy from torchvision import models
 
 from graphclean.data.inputs import Inputs, embedded_part
 from graphclean.encoders.base import Encoder
@@ -104,16 +106,12 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def _from_timm(name: str) -> Encoder:
-    import timm
-
     model = timm.create_model(name, pretrained=True, num_classes=0)
     config = timm.data.resolve_model_data_config(model)
     return ImageEncoder(model, config["input_size"][1:], config["mean"], config["std"])
 
 
 def _from_torchvision(name: str) -> Encoder:
-    from torchvision import models
-
     weights = models.get_model_weights(name)["DEFAULT"]
     model, transform = models.get_model(name, weights=weights), weights.transforms()
     return ImageEncoder(without_classifier(model), (transform.crop_size[0],) * 2, transform.mean, transform.std)

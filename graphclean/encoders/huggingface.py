@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor, nn
+lazy from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
+lazy from transformers.utils import logging
 
 from graphclean.encoders.base import Encoder, Reading, pool
 from graphclean.encoders.image import ImageEncoder
@@ -58,8 +60,6 @@ class VisionTransformer(nn.Module):
 
 def load_transformer(name: str, kind: str) -> Encoder:
     """Loads a model by its name or folder, and refuses it if a weight that the embedding needs is not there."""
-    from transformers import AutoModel
-
     with _quiet():
         model, report = AutoModel.from_pretrained(
             name,
@@ -93,8 +93,6 @@ def wrap_transformer(model: Any, kind: str) -> Encoder:
 
 
 def _text_encoder(model: Any) -> Encoder:
-    from transformers import AutoTokenizer
-
     name = model.name_or_path
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     # Without its files, a tokenizer is made of its special tokens and at most a space, and reads all texts alike.
@@ -107,8 +105,6 @@ def _text_encoder(model: Any) -> Encoder:
 
 
 def _image_encoder(model: Any) -> Encoder:
-    from transformers import AutoImageProcessor
-
     processor = AutoImageProcessor.from_pretrained(model.name_or_path, trust_remote_code=False)
     normalises = getattr(processor, "do_normalize", False)
     mean, std = (processor.image_mean, processor.image_std) if normalises else ([0.0], [1.0])
@@ -154,8 +150,6 @@ def _depends_on(encoder: Encoder, weights: list[Tensor], kind: str) -> bool:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """The loading report lists a checkpoint's unused classifier, which is expected here."""
-    from transformers.utils import logging
-
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     if not sys.stderr.isatty():

@@ -1,20 +1,19 @@
 """Copies of transformers that only embed: the quickest products, and no work that an embedding does not need."""
 
 import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+lazy from transformers import AttentionInterface, AttentionMaskInterface
 
 from graphclean.kernels import linear
-
-Module = TypeVar("Module", bound=nn.Module)
 
 PLAIN_ATTENTION = ("bert", "dinov2", "vit")
 """The architectures whose attention is nothing but `_attention`."""
 
 
-def bfloat16_copy(model: Module) -> Module:
+def bfloat16_copy[Module: nn.Module](model: Module) -> Module:
     """Autocast leaves the sums and norms between products in float32, and so converts twice in each layer.
 
     Buffers and batch norms keep their precision, so the copy still runs under autocast.
@@ -28,7 +27,7 @@ def bfloat16_copy(model: Module) -> Module:
     return _copy(model, lowered)
 
 
-def onednn_copy(model: Module) -> Module:
+def onednn_copy[Module: nn.Module](model: Module) -> Module:
     """For float32. It shares the weights."""
     shared: dict[int, Any] = {id(value): value for value in model.parameters()}
     layers = {id(layer): _OneDNNLinear(layer) for layer in model.modules() if type(layer) is nn.Linear}
@@ -50,7 +49,7 @@ class _OneDNNLinear(nn.Module):
         return linear(x, self.weight, self.bias)
 
 
-def _copy(model: Module, replacements: dict[int, Any]) -> Module:
+def _copy[Module: nn.Module](model: Module, replacements: dict[int, Any]) -> Module:
     tokenizer = getattr(model, "tokenizer", None)
     model = copy.deepcopy(model, replacements | {id(tokenizer): tokenizer})
     if transformer := plain_transformer(model):
@@ -59,8 +58,6 @@ def _copy(model: Module, replacements: dict[int, Any]) -> Module:
 
 
 def _streamline(transformer: Any) -> None:
-    from transformers import AttentionInterface, AttentionMaskInterface
-
     config = transformer.config
     causal = getattr(config, "is_decoder", False)
     if transformer.device.type == "cpu" and transformer.dtype == torch.bfloat16 and not causal:

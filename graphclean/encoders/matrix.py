@@ -27,7 +27,7 @@ class MatrixEncoder(Encoder):
         self.register_buffer("axes", axes)
 
     @classmethod
-    def fit(cls, matrix: Any) -> "MatrixEncoder":
+    def fit(cls, matrix: Any) -> MatrixEncoder:
         """A wide sparse matrix gets its leading singular vectors, so it is never made dense."""
         if not sparse.issparse(matrix) or matrix.shape[1] <= SPARSE_WIDTH:
             return cls()

@@ -4,6 +4,9 @@ from itertools import islice
 from statistics import median_low
 from typing import Any
 
+lazy import timm
+lazy from torchvision.models import get_model
+
 from graphclean.data.inputs import Inputs
 from graphclean.encoders.backbones import BACKBONES
 from graphclean.encoders.base import Encoder, Reading
@@ -44,12 +47,8 @@ def scratch_encoder(name: str, settings: dict[str, Any]) -> Encoder:
     elif short in BACKBONES:
         encoder = ImageEncoder(BACKBONES[short](), (settings["side"],) * 2)
     elif short.startswith("torchvision/"):
-        from torchvision.models import get_model
-
         encoder = _sized(without_classifier(get_model(short.removeprefix("torchvision/"))), settings["side"])
     else:
-        import timm
-
         encoder = _sized(timm.create_model(short.removeprefix("timm/"), num_classes=0), settings["side"])
     encoder.source, encoder.scratch = name, settings
     return encoder

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+lazy from transformers.utils import cached_file
 
 from graphclean.encoders.preprocessing import Preprocessing
 
@@ -81,8 +82,6 @@ def _read_json(name: str, file: str) -> Any:
 
 
 def _find(name: str, file: str) -> str | None:
-    from transformers.utils import cached_file
-
     return cached_file(
         name, file, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
     )

@@ -63,7 +63,7 @@ class TableEncoder(Encoder):
         self.source = next((part.source for part in parts.values()), None)
 
     @classmethod
-    def fit(cls, items: Any, roles: Roles, parts: dict[str, Encoder], device: torch.device) -> "TableEncoder":
+    def fit(cls, items: Any, roles: Roles, parts: dict[str, Encoder], device: torch.device) -> TableEncoder:
         """From a table that `read_frame` has read, or its matrix if it holds only numbers."""
         encoder = cls(layout := Layout(roles), parts, {})
         frame = encoder._frame(items[:: 1 + len(items) // SAMPLE])

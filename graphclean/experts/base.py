@@ -28,7 +28,7 @@ class Views(dict[str, Tensor]):
     def __missing__(self, name: str) -> Tensor:
         return self.setdefault(name, self.derived[name](self["components"]))
 
-    def rows(self, rows: Tensor | slice) -> "Views":
+    def rows(self, rows: Tensor | slice) -> Views:
         """Some of the rows."""
         views = Views({name: take(view, rows) for name, view in self.items()})
         views.derived = self.derived

@@ -44,7 +44,7 @@ class Stack(Expert):
         first, *others = (weight * expert.logits(views, candidates) for weight, expert in parts)
         return sum(others, first)
 
-    def without_precomputed(self) -> "Stack":
+    def without_precomputed(self) -> Stack:
         """What may enter a target. Logits from elsewhere may have seen any fold's labels."""
         kept = [number for number, expert in enumerate(self.experts) if not isinstance(expert, Precomputed)]
         return Stack([self.experts[number] for number in kept], [self.weights[number] for number in kept])

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+lazy from sklearn.tree import DecisionTreeRegressor
 
 from graphclean.candidates import Candidates
 from graphclean.experts.base import Expert, Targets, Views
@@ -63,8 +64,6 @@ class BoostedTrees(Expert):
 
 def _grow(x: Tensor, residual: Tensor) -> Any:
     """The structure of a regression tree on a sample of the rows, with a random third of the columns at each split."""
-    from sklearn.tree import DecisionTreeRegressor
-
     rows = torch.randperm(len(x))[:SPLIT_ROWS]
     target = residual[rows]
     if target.shape[1] > SPLIT_OUTPUTS:

@@ -57,7 +57,7 @@ class KNNGraph:
         texts: Sequence[str] | None = None,
         thumbnails: np.ndarray | None = None,
         table_columns: int | None = None,
-    ) -> "KNNGraph":
+    ) -> KNNGraph:
         """The graph of features `x`. In `y` and `groups`, -1 means none. A `verified` label outvotes its copies'.
 
         `table_columns` is what the encoder of a table gives as such.

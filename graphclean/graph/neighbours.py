@@ -18,7 +18,7 @@ class Neighbours(NamedTuple):
     distance: Tensor
     rows: Tensor
 
-    def of(self, queries: Tensor | slice) -> "Neighbours":
+    def of(self, queries: Tensor | slice) -> Neighbours:
         """The neighbours of some of the queries."""
         return Neighbours(self.distance[queries], self.rows[queries])
 

@@ -26,7 +26,7 @@ class Nystroem:
     whitening: Tensor
 
     @classmethod
-    def fit(cls, z: Tensor, bandwidth: Tensor) -> "Nystroem":
+    def fit(cls, z: Tensor, bandwidth: Tensor) -> Nystroem:
         """Places the landmarks by one step of k-means on a sample of `z`."""
         count = LANDMARKS if len(z) <= knn.HUGE else LANDMARKS // 2
         z = take(z, torch.randperm(len(z))[:SAMPLE].to(z.device))

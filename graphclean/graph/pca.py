@@ -34,7 +34,7 @@ class PCA:
     knot_values: Tensor | None = None
 
     @classmethod
-    def fit(cls, x: Tensor, width: int = MAX_WIDTH, scaled: bool = False) -> "PCA":
+    def fit(cls, x: Tensor, width: int = MAX_WIDTH, scaled: bool = False) -> PCA:
         """Finds the scaling and at most `width` principal axes of `x`, of shape `[rows, columns]`.
 
         Columns that their encoder has `scaled`, as a table's are, keep their proportions.

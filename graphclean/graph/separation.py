@@ -16,7 +16,8 @@ def separation(x: Tensor, codes: np.ndarray, count: int) -> np.ndarray:
     It is near 1 for a large set that lies apart from the others, and below 0 for one that is spread among them.
     """
     first = np.unique(x.cpu().numpy(), axis=0, return_index=True)[1]  # A copy would agree with its original.
-    z, codes = PCA.fit(x[first])(x[first]), codes[first]
+    x, codes = x[torch.from_numpy(first)], codes[first]
+    z = PCA.fit(x)(x)
     rows = torch.arange(len(z), device=z.device)
     near = nearest(z, z, max(1, min(NEIGHBOURS, len(z) - 1)), (rows, rows)).rows.cpu().numpy()
     sizes = np.bincount(codes, minlength=count).clip(1)

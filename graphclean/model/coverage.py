@@ -26,7 +26,7 @@ class Coverage:
     fences: Tensor
 
     @classmethod
-    def fit(cls, embeddings: Tensor, y: Tensor, pca: PCA) -> "Coverage":
+    def fit(cls, embeddings: Tensor, y: Tensor, pca: PCA) -> Coverage:
         """From the rows that have a label in `y`."""
         rows = (y >= 0).nonzero()[:, 0]
         rows = rows[torch.randperm(len(rows))[:SAMPLE].sort().values.to(rows.device)]

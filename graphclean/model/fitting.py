@@ -209,11 +209,11 @@ class Fit:
         texts = data.inputs.texts(self.readable)
         return Learner(posterior, self.graph, texts, ~evaluation, self.inference.correction_settings(), consensus)
 
-    def relabelled(self, data: Annotated) -> "Fit":
+    def relabelled(self, data: Annotated) -> Fit:
         """A fit on the same embeddings that trains on the labels and the answers of `data`."""
         return Fit(data, self.settings, self._embedded(), with_answers=True)
 
-    def mended(self) -> "Fit":
+    def mended(self) -> Fit:
         """The fit that gives the classifier. It trains on the labels as the votes and the answers have mended them."""
         data = self.data
         has_new_answers = not self._with_answers and len(data.answered())

@@ -34,7 +34,7 @@ class VoteTensors:
     classes: int
 
     @classmethod
-    def of(cls, data: Annotated, rows: np.ndarray) -> "VoteTensors | None":
+    def of(cls, data: Annotated, rows: np.ndarray) -> VoteTensors | None:
         """The votes on some `rows` of `data`, if it has any."""
         if data.votes is None:
             return None

@@ -40,7 +40,7 @@ class Calibration:
         logits = self.graph * graph + self.clusters * clusters
         return logits if self.shift is None else logits + candidates.select(self.shift)
 
-    def scaled(self, factor: float) -> "Calibration":
+    def scaled(self, factor: float) -> Calibration:
         """The same logits at another inverse temperature."""
         return Calibration(
             factor * self.graph, factor * self.clusters, None if self.shift is None else factor * self.shift

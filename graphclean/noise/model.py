@@ -70,22 +70,22 @@ class NoiseModel:
     prior_counts: Tensor | float = 0.0
     max_rates: Tensor | None = None
 
-    def fit(self, posterior: Tensor) -> "NoiseModel":
+    def fit(self, posterior: Tensor) -> NoiseModel:
         """The M-step: counts T from `posterior`."""
         return replace(self, posterior=posterior * ~self.verified[:, None])
 
-    def fit_em(self, logits: Tensor, steps: int) -> "NoiseModel":
+    def fit_em(self, logits: Tensor, steps: int) -> NoiseModel:
         """Fits T to fixed predictions by expectation-maximisation."""
         model = self
         for _ in range(steps):
             model = model.fit(softmax(logits + model.log_likelihood))
         return model
 
-    def fit_anchors(self, logits: Tensor, share: float = 0.5) -> "NoiseModel":
+    def fit_anchors(self, logits: Tensor, share: float = 0.5) -> NoiseModel:
         """Counts T on anchor points: the surest `share` of the rows that are predicted as each class."""
         return self.fit(anchor_points(logits, share, self.candidates))
 
-    def noise_free(self) -> "NoiseModel":
+    def noise_free(self) -> NoiseModel:
         """Counts T as if every label were right."""
         return self.fit(self.candidates.marks(self.y).float())
 

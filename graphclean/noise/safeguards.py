@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+lazy from scipy.stats import chi2_contingency, contingency, mannwhitneyu
 
 from graphclean.candidates import Candidates
 from graphclean.errors import some
@@ -106,8 +107,6 @@ def _alike(logits: Tensor, y: Tensor, candidates: Candidates, a: int, b: int) ->
     below = sum(torch.searchsorted(others, margin[is_a], side=side) for side in ("left", "right")) / 2
     if torch.as_tensor(below).mean() / len(others) >= 0.62:  # The area under the ROC curve.
         return False
-
-    from scipy.stats import chi2_contingency, contingency, mannwhitneyu
 
     ranking = mannwhitneyu(margin[is_a].numpy(), others.numpy(), alternative="greater")
     table = contingency.crosstab(candidates.argmax(logits).numpy(), is_a.numpy()).count

@@ -95,7 +95,7 @@ class InputPreview:
         """A row's picture, if it can be read. One that will be shrunk to `side` may be decoded smaller."""
         try:
             return open_image(self.inputs.items[row], self.value_range, side)
-        except (Unreadable, OSError):
+        except Unreadable, OSError:
             return None
 
     def thumbnail(self, row: int, side: int) -> bytes:

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy import networkx as nx
+lazy from scipy import sparse
 
-if TYPE_CHECKING:
-    import networkx as nx
-    from scipy import sparse
-
-    from graphclean.report.previews import Previews
+lazy from graphclean.report.previews import Previews
+lazy from graphclean.report.storage import load_report, save_report
+lazy from graphclean.report.summary import summarise, summarise_as_html
+lazy from graphclean.review.page import write_page
 
 NOT_JUDGED = "not judged: "
 """How the note starts of a row whose label stands because nothing can be said about it."""
@@ -21,7 +22,7 @@ RECENT_ANSWERS = 50
 MEASURING_ANSWERS = 200
 
 
-def sparse_frame(matrix: "sparse.sparray", index: pd.Index, classes: pd.Index) -> pd.DataFrame:
+def sparse_frame(matrix: sparse.sparray, index: pd.Index, classes: pd.Index) -> pd.DataFrame:
     """`matrix` as a sparse frame. What it does not store is zero, where pandas would make it NaN."""
     return pd.DataFrame.sparse.from_spmatrix(matrix, index, classes).fillna(0)
 
@@ -74,7 +75,7 @@ class Report:
     noise_rate: float
     noise_interval: tuple[float, float] | None
     notices: list[str]
-    previews: "Previews"
+    previews: Previews
     progress: Progress | None = None
     queue_order: np.ndarray | None = None
     annotators: pd.DataFrame | None = None
@@ -94,10 +95,8 @@ class Report:
             f"(95% interval {low:.1%} to {high:.1%}, from {answers:,} verified rows)."
         )
 
-    def probability_matrix(self) -> "np.ndarray | sparse.csr_array":
+    def probability_matrix(self) -> np.ndarray | sparse.csr_array:
         """`probabilities` as an array, which is sparse if they are."""
-        from scipy import sparse
-
         frame = self.probabilities
         return sparse.csr_array(frame.sparse.to_coo()) if hasattr(frame, "sparse") else frame.to_numpy()
 
@@ -119,17 +118,13 @@ class Report:
 
     def to_html(self, path: str | PathLike[str], name: str | None = None) -> None:
         """Writes the review page: one file that works offline. `name` is what its title calls the data."""
-        from graphclean.review.page import write_page
-
         write_page(self, Path(path).expanduser(), name)
 
-    def to_networkx(self) -> "nx.DiGraph":
+    def to_networkx(self) -> nx.DiGraph:
         """A node for each row, by position, with its `id` and its columns, and an edge from each of its neighbours.
 
         An edge has its `rank` among the row's from 0 and, if the method learnt one, its `weight`.
         """
-        import networkx as nx
-
         graph, records = nx.DiGraph(), self.table.rename_axis("id").reset_index().to_dict("records")
         graph.add_nodes_from(
             (row, {key: value for key, value in record.items() if pd.notna(value)})
@@ -144,23 +139,15 @@ class Report:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes `report.json` and `arrays.safetensors`, with the texts or thumbnails that the page shows."""
-        from graphclean.report.storage import save_report
-
         save_report(self, Path(folder))
 
     @staticmethod
-    def load(folder: str | PathLike[str]) -> "Report":
+    def load(folder: str | PathLike[str]) -> Report:
         """Reads a saved report."""
-        from graphclean.report.storage import load_report
-
         return load_report(Path(folder).expanduser())
 
     def __repr__(self) -> str:
-        from graphclean.report.summary import summarise
-
         return summarise(self)
 
     def _repr_html_(self) -> str:
-        from graphclean.report.summary import summarise_as_html
-
         return summarise_as_html(self)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.manifold import TSNE
 
 from graphclean.report.report import RECENT_ANSWERS, STATUSES, Progress, Report
 from graphclean.review.catalogue import Catalogue
@@ -74,8 +75,6 @@ def _annotators(report: Report) -> dict[str, Any] | None:
 
 def map_places(report: Report) -> list[list[float]]:
     """A t-SNE of the map's rows, within the unit square. A handful of rows keep their first two components."""
-    from sklearn.manifold import TSNE  # Loading a report must not wait for it.
-
     points = report.previews.map_points
     flat = np.pad(points, ((0, 0), (0, 2)))[:, :2]
     if len(points) > 50 and points.shape[1] > 2 and points.std() > 0:

@@ -1,7 +1,6 @@
 """What one set of answers leads to: the next questions, the progress, and the report."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,15 +12,13 @@ from graphclean.data.annotations import Annotated
 from graphclean.report.build import build_report
 from graphclean.report.report import RECENT_ANSWERS, Progress, Report
 from graphclean.review.queue import queue
-
-if TYPE_CHECKING:
-    from graphclean.model.fitting import Fit
+lazy from graphclean.model.fitting import Fit
 
 
 class Findings:
     """The answers and drops of `data`, applied to a `fit` on the same rows. Each part is made when it is asked for."""
 
-    def __init__(self, fit: "Fit", data: Annotated) -> None:
+    def __init__(self, fit: Fit, data: Annotated) -> None:
         self._fit, self._data = fit, data
 
     @cached_property

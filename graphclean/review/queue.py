@@ -28,7 +28,7 @@ def _plan(corrected: Corrected) -> Tensor:
     """The first rows to ask about. Each is chosen as if those before it had been answered, so they differ."""
     covariance, teaches = corrected.covariance, corrected.teaches
     _, first_copies, copies = np.unique(covariance.node[corrected.unanswered], return_index=True, return_counts=True)
-    unanswered = corrected.unanswered[first_copies]
+    unanswered = corrected.unanswered[torch.from_numpy(first_copies)]
     first, second = covariance.probabilities[unanswered].topk(2).values.T
     # A weighted sample spreads the pool along the whole boundary, and each row stands for those that were not drawn.
     chance = (1 - first + second) ** FOCUS + 1e-30

@@ -25,7 +25,7 @@ class Examples:
     lengths: Tensor | None = None
 
     @classmethod
-    def of(cls, features: Tensor) -> "Examples":
+    def of(cls, features: Tensor) -> Examples:
         """The rows of a matrix."""
         return cls(lambda rows, _: features.index_select(0, rows), torch.arange(len(features), device=features.device))
 
@@ -35,7 +35,7 @@ class Examples:
     def __call__(self, rows: Tensor, augment: str = "none") -> Any:
         return self.fetch(self.rows[rows], augment)
 
-    def subset(self, rows: Tensor) -> "Examples":
+    def subset(self, rows: Tensor) -> Examples:
         """Some of the examples, numbered from 0."""
         return Examples(self.fetch, self.rows[rows], self.lengths)
 

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -20,12 +20,10 @@ from graphclean.posterior import Posterior
 from graphclean.training.network import Network
 from graphclean.training.problem import Problem
 from graphclean.training.recipe import Regime
-
-if TYPE_CHECKING:
-    from graphclean.dualgraph.ensemble import Ensemble
-    from graphclean.training.loop import History
-    from graphclean.training.method import Method
-    from graphclean.training.trainer import Trained, Trainer
+lazy from graphclean.dualgraph.ensemble import Ensemble
+lazy from graphclean.training.loop import History
+lazy from graphclean.training.method import Method
+lazy from graphclean.training.trainer import Trained, Trainer
 
 
 class Projection(NamedTuple):
@@ -59,8 +57,8 @@ class Classifier:
     net: Network
     noise_matrix: Tensor
     scale: float = 1.0
-    ensemble: "Ensemble | None" = None
-    history: "History" = field(default_factory=list)
+    ensemble: Ensemble | None = None
+    history: History = field(default_factory=list)
 
     def logits(self, embeddings: Tensor) -> Tensor:
         """`[rows, classes]`."""
@@ -106,13 +104,13 @@ class Task(Protocol):
     def projection(self) -> Projection | None:
         """The features of a head, if the encoder is frozen."""
 
-    def trainer(self, grouped: bool) -> "Trainer":
+    def trainer(self, grouped: bool) -> Trainer:
         """Trains networks. Only if `grouped` does it know the groups, which take a search for neighbours."""
 
     def seeded(self) -> AbstractContextManager[None]:
         """Gives a step the same random numbers, whichever steps came before it."""
 
-    def train(self, method: "Method", grouped: bool = False) -> "Trained":
+    def train(self, method: Method, grouped: bool = False) -> Trained:
         """Trains a copy of `method` on all labelled rows."""
 
 
@@ -123,15 +121,15 @@ class Inference:
     trains_on_answers: ClassVar[bool] = True
     """Whether the posterior's fit is given the verified labels. If not, one fit serves a whole review."""
 
-    def __init__(self, method: "Method", task: Task) -> None:
+    def __init__(self, method: Method, task: Task) -> None:
         self.method, self.task = method, task
 
     @cached_property
-    def trained(self) -> "Trained":
+    def trained(self) -> Trained:
         """The run on all labelled rows."""
         return self.task.train(self.method)
 
-    def trained_method(self) -> "Method | None":
+    def trained_method(self) -> Method | None:
         """The method as the loop left it, if it needs the loop."""
         return self.trained.method
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+lazy from timm.optim.muon import zeropower_via_newtonschulz
 
 from graphclean.hardware import fast_dtype
 from graphclean.training.method import Method
@@ -45,8 +46,6 @@ class Muon(torch.optim.SGD):
 
 def orthogonalised(matrix: Tensor) -> Tensor:
     """`matrix` with its larger singular values near 1. Three steps leave the smallest, which are noise, small."""
-    from timm.optim.muon import zeropower_via_newtonschulz
-
     result = zeropower_via_newtonschulz(matrix, 3, [QUINTIC], dtype=fast_dtype(matrix.device))
     return result.to(matrix.dtype).contiguous()
 

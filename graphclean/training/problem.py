@@ -32,7 +32,7 @@ class Problem:
     def classes(self) -> int:
         return len(self.class_names)
 
-    def subset(self, rows: Tensor) -> "Problem":
+    def subset(self, rows: Tensor) -> Problem:
         """Some of the rows, to train on."""
         return Problem(self.y[rows], self.class_names, self.verified[rows], self.groups[rows])
 

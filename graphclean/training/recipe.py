@@ -67,7 +67,7 @@ class Recipe:
         if not 0 <= self.validation < 1 or (self.patience and not self.validation):
             raise InputError("validation must be a share from 0 to 1, and patience needs one above 0.")
 
-    def complete(self, regime: Regime, kind: str, rows: int) -> "Recipe":
+    def complete(self, regime: Regime, kind: str, rows: int) -> Recipe:
         """This recipe with the defaults filled in. Few rows get more epochs, so that they get enough steps."""
         defaults: dict[str, Any] = dict(DEFAULTS.get((regime, kind)) or DEFAULTS[regime, "any"])
         if self.optimizer not in (None, defaults["optimizer"]):

@@ -5,16 +5,14 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from graphclean.data.labels import as_values, class_codes
 from graphclean.report.report import Report
 from graphclean.review import figures
 from graphclean.review.catalogue import DROP, Catalogue
 from graphclean.review.server.decision_file import DecisionFile
-
-if TYPE_CHECKING:
-    from graphclean.review.session import Review
+lazy from graphclean.review.session import Review
 
 QUEUE = 200
 
@@ -40,7 +38,7 @@ class LiveReview:
         learnt: The newest figures and lists. It is replaced whole, so a reader needs no lock.
     """
 
-    def __init__(self, review: "Review", file: DecisionFile, notices: list[str]) -> None:
+    def __init__(self, review: Review, file: DecisionFile, notices: list[str]) -> None:
         self._review, self._file, self._notices = review, file, notices
         self._lock, self._worker = threading.Lock(), ThreadPoolExecutor(1)
         self._revision, self._failure = 0, ""

@@ -40,6 +40,18 @@ def test_taking_every_suggestion_does_no_harm_and_the_floor_is_a_floor(make, rat
     assert report.noise_rate < (y != truth).mean() + 0.02
 
 
+@pytest.mark.parametrize("seed", [3, 4, 7, 14])
+def test_two_classes_that_cannot_be_told_apart_take_no_rows_from_those_that_they_overlap(seed):
+    x, y = stars(seed)
+    assert (audit(x, y).table["suggested_label"] == y).all()
+
+
+def test_wrong_labels_are_found_in_a_class_that_has_two_names_and_lies_apart():
+    x, truth = blobs([200] * 3, distance=6)
+    y = spoil(truth + ((truth == 2) & (np.arange(600) % 2 == 0)), 0.3)
+    assert (audit(x, y).table["suggested_label"].clip(upper=2) != truth).mean() < 0.02
+
+
 def test_noise_in_a_few_of_many_classes_is_believed_where_they_lie_apart():
     x, truth = blobs([60] * 20, distance=6)
     matrix = np.eye(20)

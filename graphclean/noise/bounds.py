@@ -54,8 +54,9 @@ def rate_bounds(logits: Tensor, noise: NoiseModel, doubts: Tensor) -> tuple[Tens
     doubt = doubts.new_zeros(classes, doubts.shape[1]).index_add_(0, predicted, doubts).amax(1)
     doubt = torch.minimum(doubt, 2 * doubts.mean(0).max() * everyone.sum(1))
     apart = learnt & (everyone[:, 0] > OVERLAP_FACTOR * doubt) & (own + 2 * error > _share(everyone)[0] / 2)
-    # Between two names of one class, either label is as likely as the other.
-    apart[[name for pair in twin_classes(logits, noise.y, noise.candidates) for name in pair]] = True
+    # Between two names of one class either label is as likely as the other, so they are judged as one.
+    for twins in twin_classes(logits, noise.y, noise.candidates):
+        apart[list(twins)] |= _lie_apart_together(logits, noise, noise.y.new_tensor(twins))
     strict = torch.where(apart, 1.0, no_noise_bounds(logits, noise))
 
     # Every class may have the least rate that any shows, less how much the classes differ, which overlap causes.
@@ -66,6 +67,14 @@ def rate_bounds(logits: Tensor, noise: NoiseModel, doubts: Tensor) -> tuple[Tens
     usual = torch.where(everyone.any(1), rates, 1)[noise.y].mean()  # A class that is never predicted is at its worst.
     common = least - ((1 - ALIKE) * usual - least).clamp_min(0) / (1 - ALIKE) - RESIDUAL_OVERLAP
     return strict, strict.maximum(common * (common > LEAST_RATE))
+
+
+def _lie_apart_together(logits: Tensor, noise: NoiseModel, names: Tensor) -> Tensor:
+    """Whether the rows that are predicted as one of `names` have other labels far more often than overlap explains."""
+    rows = torch.isin(noise.candidates.argmax(logits), names)
+    is_other = noise.candidates.select(~torch.isin(torch.arange(noise.candidates.classes, device=names.device), names))
+    doubt = (logits.softmax(1) * is_other)[rows].sum()
+    return torch.isin(noise.y[rows], names, invert=True).sum() > OVERLAP_FACTOR * doubt
 
 
 def table_bounds(logits: Tensor, clusters: Tensor, noise: NoiseModel, distinct_rows: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 
 from graphclean.cli import app
 
@@ -12,6 +13,8 @@ def main() -> None:
     """Runs a command. The libraries make a million objects that never die, so garbage is searched for less often."""
     gc.set_threshold(YOUNG_OBJECTS)
     atexit.register(gc.freeze)
+    # No command compiles kernels. PyG would import Triton anyway, which reports frozen objects as leaks at the exit.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     app(prog_name="graphclean")
 
 

@@ -28,7 +28,7 @@ REFERENCE = "logistic regression"
 def logistic_regression(trial: Trial) -> Figures:
     """scikit-learn's, on centred embeddings of unit length, with the penalty that predicts held-out labels best."""
     train, _, test = trial.data()
-    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": np.logspace(-2, 2, 5)}, cv=3)
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"alpha": np.logspace(2, -2, 5)}, cv=3)
     model = make_pipeline(StandardScaler(with_std=False), Normalizer(), search).fit(train.x.items, train.given)
     return {"accuracy": percent(model.predict(test.x.items) == test.truth)}
 

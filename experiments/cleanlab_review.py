@@ -29,7 +29,7 @@ def held_out_probabilities(features: Any, codes: np.ndarray, classes: int, stren
     """From a five-fold logistic regression whose C is `strength`."""
     probabilities = np.zeros((len(codes), classes))
     for train, held in KFold(5, shuffle=True, random_state=seed).split(codes):
-        model = LogisticRegression(C=strength, max_iter=1000).fit(features[train], codes[train])
+        model = LogisticRegression(alpha=1 / strength, max_iter=1000).fit(features[train], codes[train])
         probabilities[np.ix_(held, model.classes_)] = model.predict_proba(features[held])
     return probabilities
 

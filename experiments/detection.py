@@ -59,7 +59,7 @@ def cleanlab(strength: float | None, x: np.ndarray, y: np.ndarray, seed: int) ->
         folds = StratifiedKFold(5, shuffle=True, random_state=seed)
         with threadpool_limits(1, "blas"):  # Contending thread pools slow the regression several times over.
             probabilities = cross_val_predict(
-                LogisticRegression(C=strength, max_iter=1000), x, y, cv=folds, method="predict_proba"
+                LogisticRegression(alpha=1 / strength, max_iter=1000), x, y, cv=folds, method="predict_proba"
             )
     return find_label_issues(y, probabilities, n_jobs=1), -get_label_quality_scores(y, probabilities)
 

@@ -2,7 +2,7 @@
 
 import atexit
 import gc
-import sys
+import os
 
 from graphclean.cli import app
 
@@ -12,10 +12,14 @@ YOUNG_OBJECTS = 200_000
 def main() -> None:
     """Runs a command. The libraries make a million objects that never die, so garbage is searched for less often."""
     gc.set_threshold(YOUNG_OBJECTS)
-    atexit.register(gc.freeze)
-    # No command compiles kernels. PyG would import Triton anyway, which reports frozen objects as leaks at the exit.
-    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
-    app(prog_name="graphclean")
+    status = 1
+    # This runs after the handlers that the work registers, and saves the seconds that freeing those objects takes.
+    atexit.register(lambda: os._exit(status))
+    try:
+        app(prog_name="graphclean")
+    except SystemExit as end:
+        status = int(end.code or 0)
+        raise
 
 
 if __name__ == "__main__":

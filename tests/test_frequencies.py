@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from graphclean import RobustClassifier
 from graphclean.candidates import Candidates
-from graphclean.noise.frequencies import prior_shift
+from graphclean.noise.frequencies import MIN_ROWS, prior_shift
 from graphclean.noise.model import NoiseModel
 from tests.samples import two_classes
 
@@ -40,7 +40,18 @@ def test_right_labels_keep_their_frequencies_however_uneven_and_overlapping(shar
     assert RobustClassifier().fit(x, y).predict_proba(new)[:, 1].mean() == pytest.approx(truth.mean(), abs=0.03)
 
 
-@given(st.integers(2, 32), st.integers(2, 300), st.integers(0, 3), st.sampled_from([1e-4, 1, 1e3]), st.integers(0, 99))
+def test_a_small_set_of_right_labels_is_not_shifted():
+    x, _, y = two_classes(0, distance=1.5, rows=100)
+    assert not RobustClassifier().fit(x, y)._predictor.classifier.prior_shift().any()
+
+
+@given(
+    st.integers(2, 32),
+    st.integers(2, 300).map(MIN_ROWS.__add__),
+    st.integers(0, 3),
+    st.sampled_from([1e-4, 1, 1e3]),
+    st.integers(0, 99),
+)
 def test_the_shift_is_finite_for_logits_of_any_rank_and_with_empty_classes(classes, rows, rank, scale, seed):
     torch.manual_seed(seed)
     logits, y = scale * torch.randn(rows, rank) @ torch.randn(rank, classes), torch.randint(2, (rows,))

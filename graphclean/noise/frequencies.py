@@ -14,6 +14,8 @@ from graphclean.noise.model import TINY, NoiseModel, noise_matrix, observed
 
 MAX_CLASSES, CELLS = 32, 2_000_000
 """Each class has a covariance matrix over all the logits, so the rows times the classes squared are limited too."""
+MIN_ROWS = 500
+"""With fewer, the mixture finds clusters by chance, and the shift costs up to four points of accuracy."""
 EM_STEPS, SHIFT_STEPS = 40, 50
 POOLED_ROWS = 10
 """A class's covariance is drawn towards the pooled one, as if by this many rows for each class."""
@@ -27,7 +29,7 @@ def prior_shift(logits: Tensor, noise: NoiseModel) -> Tensor:
     A row counts by the mixture as far as that is sure of it and its label stands, and otherwise by its posterior.
     """
     shift = logits.new_zeros(noise.candidates.classes)
-    if len(shift) > MAX_CLASSES:
+    if len(shift) > MAX_CLASSES or len(logits) < MIN_ROWS:
         return shift
     rows = slice(None, None, 1 + len(logits) // min(SAMPLE, CELLS // len(shift) ** 2))
     logits, y, verified = logits[rows], noise.y[rows], noise.verified[rows]

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import NamedTuple, ParamSpec
-
-Arguments = ParamSpec("Arguments")
+from typing import NamedTuple
 
 _alone = ContextVar("alone", default=False)
 

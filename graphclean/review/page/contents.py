@@ -49,7 +49,7 @@ def storage_key(data: dict[str, Any]) -> str:
 def _by_priority(catalogue: Catalogue) -> list[int]:
     """Every row: those of the lists in turn, and then the others, likeliest error first."""
     lists, status = catalogue.lists, catalogue.facets["status"]
-    first = [
+    first: list[np.ndarray | list[int]] = [
         lists["queue"],
         lists["errors"],
         list(catalogue.verified()),

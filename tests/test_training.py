@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from graphclean import DualGraphMethod, Recipe, RobustClassifier, create_method
+from graphclean import DualGraphMethod, Method, Recipe, RobustClassifier, create_method
 from graphclean.baselines.mentornet import MentorNet
 from graphclean.dualgraph.teacher import Teacher
 from graphclean.encoders.backbones import BACKBONES
@@ -208,3 +208,18 @@ def test_the_trained_method_is_at_hand_and_is_not_pickled():
     assert model.method_.outputs().logits.argmax(1).tolist() == y.tolist()
     assert pickle.loads(pickle.dumps(model)).method_ is None
     assert RobustClassifier().fit(x, y).method_ is None
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "muon", "adamw"])
+def test_a_parameter_may_get_its_first_gradient_later_than_the_others(optimizer):
+    class LateTerm(Method):
+        def setup(self):
+            self.early, self.late = nn.Parameter(torch.ones(1)), nn.Parameter(torch.ones(1))
+
+        def loss(self, batch):
+            loss = super().loss(batch) + self.early.square().sum()
+            return loss + self.late.square().sum() if self.run.progress else loss
+
+    recipe = Recipe(epochs=3, optimizer=optimizer)
+    model = RobustClassifier(LateTerm(), nn.Linear(8, 8), True, recipe=recipe).fit(*blobs([30, 30], 8))
+    assert model.method_.early.item() < model.method_.late.item() < 1

@@ -77,7 +77,7 @@ def train(
                 method.start_epoch()
             if epoch and epoch in restarts:
                 method.net.load_state_dict(run.new_network().state_dict())
-                optimizer.state.clear()
+                optimizer = create_optimizer(method, recipe)
             method.train()
             copy_first(method)
             batches, total = _batches(method), torch.zeros((), device=device)

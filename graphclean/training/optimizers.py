@@ -18,7 +18,16 @@ QUINTIC = 3.4445, -4.775, 2.0315
 """Jordan et al.'s polynomial, which drives every singular value towards 1."""
 
 
-class Muon(torch.optim.SGD):
+class SGD(torch.optim.SGD):
+    """SGD whose momentum starts at zero. torch's fused step fails if a weight gets its first gradient after others."""
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        super().add_param_group(param_group)
+        for weight in param_group["params"]:
+            self.state[weight] = {"momentum_buffer": torch.zeros_like(weight)}
+
+
+class Muon(SGD):
     """Muon (Jordan et al. 2024) for groups marked `orthogonal`, and SGD for the others.
 
     It holds each weight's norm in place of decaying it, which neither torch's Muon nor timm's can. Torch's takes no
@@ -33,9 +42,7 @@ class Muon(torch.optim.SGD):
             for weight in group["params"] if group.get("orthogonal") else ():
                 if weight.grad is None:
                     continue
-                if not (state := self.state[weight]):
-                    state["momentum_buffer"] = torch.zeros_like(weight)
-                momentum = state["momentum_buffer"].mul_(MOMENTUM).add_(weight.grad)
+                momentum = self.state[weight]["momentum_buffer"].mul_(MOMENTUM).add_(weight.grad)
                 direction, norm = orthogonalised(weight.grad.add_(momentum, alpha=MOMENTUM).flatten(1)), weight.norm()
                 weight -= direction.view_as(weight) * (RELATIVE_STEP * group["lr"] * norm / (direction.norm() + 1e-12))
                 weight *= norm / weight.norm()
@@ -72,7 +79,7 @@ def create_optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
         group(orthogonal, recipe.learning_rate, 0.0) | {"orthogonal": True},
     ]
     if recipe.optimizer in ("sgd", "muon"):
-        return (Muon if orthogonal else torch.optim.SGD)(groups, momentum=0.9, nesterov=True, fused=True)
+        return (Muon if orthogonal else SGD)(groups, momentum=0.9, nesterov=True, fused=True)
     if recipe.optimizer == "adadelta":
         return torch.optim.Adadelta(groups, rho=0.95)
     return (torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW)(groups, fused=True)

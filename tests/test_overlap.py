@@ -6,6 +6,8 @@ import torch
 
 from graphclean import audit
 from graphclean.candidates import Candidates
+from graphclean.noise.bounds import rate_bounds
+from graphclean.noise.model import NoiseModel
 from graphclean.noise.synthetic import corrupt
 from graphclean.posterior import Posterior
 from tests.samples import blobs, spoil
@@ -69,3 +71,14 @@ def test_sharp_logits_that_say_nothing_overrule_no_label():
 def test_noise_is_mended_beside_a_class_of_one_row_in_a_hundred():
     x, truth = blobs([1980, 20])
     assert (audit(x, spoil(truth, 0.05)).table["suggested_label"] != truth).sum() < 10
+
+
+@pytest.mark.parametrize("rate", [0, 0.2])
+@pytest.mark.parametrize("seed", range(3))
+def test_overlap_among_the_surest_rows_is_not_believed_as_a_rate_in_every_class(rate, seed):
+    torch.manual_seed(seed)
+    logits = 1.5 * torch.randn(4000, 5)
+    y = torch.tensor(spoil(torch.distributions.Categorical(logits=logits).sample().numpy(), rate, seed))
+    start = NoiseModel(y, Candidates(5), torch.zeros(4000, dtype=torch.bool)).fit(logits.softmax(1))
+    _, loose = rate_bounds(logits, start.fit_em(logits, 50), 1 - logits.softmax(1).amax(1, keepdim=True))
+    assert loose.min() > rate if rate else loose.max() < 0.001

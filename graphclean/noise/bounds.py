@@ -66,7 +66,8 @@ def rate_bounds(logits: Tensor, noise: NoiseModel, doubts: Tensor) -> tuple[Tens
     least = rates.quantile(0.1, interpolation="lower")
     usual = torch.where(everyone.any(1), rates, 1)[noise.y].mean()  # A class that is never predicted is at its worst.
     common = least - ((1 - ALIKE) * usual - least).clamp_min(0) / (1 - ALIKE) - RESIDUAL_OVERLAP
-    return strict, strict.maximum(common * (common > LEAST_RATE))
+    # Overlap that reaches the surest rows raises that rate, so the one fitted to all the rows must be as clear.
+    return strict, strict.maximum(common * (common.minimum(noise.matrix.rate) > LEAST_RATE))
 
 
 def _lie_apart_together(logits: Tensor, noise: NoiseModel, names: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from graphclean.training.network import Network, mix, mixup_pairs
 EM_STEPS, MIN_VARIANCE = 10, 5e-4
 RAMP = 0.05
 """The share of the training over which the unlabelled rows' weight rises."""
+PRIOR_ROWS = 10
+"""For the prior term, a class's mean prediction is averaged over as many batches as hold this many of its rows."""
 
 
 class DivideMix(NeedsNoiseRates):
@@ -41,6 +43,7 @@ class DivideMix(NeedsNoiseRates):
         super().setup()
         self.peer, self.clean = self.run.new_network(), buffer(torch.ones(2, len(self.y)))
         self.prior = buffer(self.one_hot(self.y).mean(0))
+        self.mean_prediction = buffer(self.prior.repeat(2, 1))
 
     def rates_due(self) -> float | None:
         return self.warm_up if self.per_class else None
@@ -72,10 +75,18 @@ class DivideMix(NeedsNoiseRates):
         with torch.no_grad():
             targets = self.targets(torch.stack([net(batch.x).logits for net in nets]).softmax(2), batch)
         losses = []
-        for net, target, clean in zip(nets, targets, self.clean[:, batch.rows], strict=True):
+        for number, (net, target, clean) in enumerate(zip(nets, targets, self.clean[:, batch.rows], strict=True)):
             partner, own = mixup_pairs(self.alpha, batch.y, mostly_own=True)
-            losses.append(self._mix_match(net(batch.x, partner, own).logits, mix(target, partner, own), clean))
+            logits = net(batch.x, partner, own).logits
+            losses.append(self._mix_match(logits, mix(target, partner, own), clean) + self.balance(number, logits))
         return losses[0] + losses[1]
+
+    def balance(self, number: int, logits: Tensor) -> Tensor:
+        """The prior term of one network. On a single batch, it would force a rare class onto each one that lacks it."""
+        share = (self.prior * self.run.batch_size / PRIOR_ROWS).clamp(1e-6, 1)
+        mean = self.mean_prediction[number].clone().lerp(logits.softmax(1).mean(0), share)
+        self.mean_prediction[number] = mean.detach()
+        return prior_term(mean[None], self.prior / share)
 
     def posterior(self, default: Tensor) -> Tensor:
         return self.with_trust(self.clean.mean(0), default)
@@ -84,11 +95,8 @@ class DivideMix(NeedsNoiseRates):
         q, labelled = logits.softmax(1), (clean > self.threshold).float()
         weight = 5 * self.classes * (1 - labelled.mean()) if self.unlabelled_weight is None else self.unlabelled_weight
         ramp = min(1.0, (self.run.progress - self.warm_up) / RAMP)
-        return (
-            weighted_mean(cross_entropy(logits, targets), labelled)
-            + ramp * weight * weighted_mean((q - targets).square().mean(1), 1 - labelled)
-            + prior_term(q, self.prior)
-        )
+        unlabelled_loss = weighted_mean((q - targets).square().mean(1), 1 - labelled)
+        return weighted_mean(cross_entropy(logits, targets), labelled) + ramp * weight * unlabelled_loss
 
 
 def clean_probability(losses: Tensor, member: Tensor, lower: Tensor, steps: int) -> Tensor:

@@ -303,6 +303,26 @@ def test_dividemix_takes_the_component_with_the_lower_mean_as_clean(rate, scale,
     assert torch.equal(method.divide(method.net) < 0.5, wrong)
 
 
+def test_dividemix_does_not_force_a_rare_class_onto_batches_that_lack_it():
+    y = torch.cat([torch.arange(980) % 2, torch.full((20,), 2)])
+    method, _ = started("dividemix", y=y)
+
+    def push(term, logits):
+        """How much the term raises the rare class's logit, in a pass over the rows."""
+        logits = logits.requires_grad_()
+        losses = [term(logits[rows]) for rows in torch.randperm(len(y)).split(16)]
+        return -float(torch.autograd.grad(sum(losses), logits)[0][:, 2].sum())
+
+    right = 6.0 * F.one_hot(y)
+    on_one_batch = push(lambda logits: prior_term(logits.softmax(1), method.prior), right)
+    assert abs(push(lambda logits: method.balance(0, logits), right)) < on_one_batch / 5
+
+    # A network that never predicts the class is pushed as the paper's term pushes it, once the mean has followed.
+    never = 6.0 * F.one_hot(y % 2, 3)
+    pushes = [push(lambda logits: method.balance(1, logits), never) for _ in range(4)]
+    assert pushes[-1] == pytest.approx(push(lambda logits: prior_term(logits.softmax(1), method.prior), never), 0.05)
+
+
 def test_dividemix_trains_each_network_on_its_peers_division():
     y = torch.arange(ROWS) % 3
     method, batch = started("dividemix", 0, x=F.one_hot(y) * torch.linspace(-3, 3, ROWS)[:, None], per_class=False)

@@ -13,7 +13,7 @@ from graphclean.baselines.curriculum import by_density
 from graphclean.baselines.f_correction import from_anchors
 from graphclean.baselines.facegraph import GlobalLocal, describe
 from graphclean.baselines.gcn_cleaner import temporal_graph
-from graphclean.baselines.losses import entropy, prior_term
+from graphclean.baselines.losses import RunningPriorTerm, entropy, prior_term
 from graphclean.training.examples import Examples
 from graphclean.training.loop import train
 from graphclean.training.method import Batch, Run
@@ -218,7 +218,8 @@ def test_joint_optimization_moves_labels_only_from_its_start_and_keeps_them_on_t
 @given(st.lists(st.floats(-3, 3), min_size=3, max_size=3))
 def test_the_prior_term_is_least_at_the_prior(shift):
     method, _ = started("joint-optimization", y=torch.tensor([0, 0, 0, 1, 1, 2]))
-    prior, q = method.prior, (method.prior.log() + torch.tensor(shift)).softmax(0)
+    prior = method.prior_term.prior
+    q = (prior.log() + torch.tensor(shift)).softmax(0)
     assert prior_term(q[None], prior) >= prior_term(prior[None], prior) - 1e-6
 
 
@@ -240,6 +241,28 @@ def test_pencil_trains_on_the_divergence_to_its_labels_and_in_the_end_fixes_them
     expected = divergence + (0 if final else beta) * entropy(batch.x).mean()
     assert_same_loss(10 * method.loss(batch), expected, batch)
     assert torch.equal(method.label_logits, before) == final
+
+
+@pytest.mark.parametrize("name", ["dividemix", "joint-optimization"])
+def test_the_prior_term_does_not_force_a_rare_class_onto_batches_that_lack_it(name):
+    y = torch.cat([torch.arange(980) % 2, torch.full((20,), 2)])
+    method, _ = started(name, y=y)
+    running = next(part for part in method.modules() if isinstance(part, RunningPriorTerm))
+
+    def push(term, logits):
+        """How much the term raises the rare class's logit, in a pass over the rows."""
+        logits = logits.requires_grad_()
+        losses = [term(logits[rows]) for rows in torch.randperm(len(y)).split(16)]
+        return -float(torch.autograd.grad(sum(losses), logits)[0][:, 2].sum())
+
+    right = 6.0 * F.one_hot(y)
+    on_one_batch = push(lambda logits: prior_term(logits.softmax(1), running.prior), right)
+    assert abs(push(running, right)) < on_one_batch / 5
+
+    # A network that never predicts the class is pushed as the paper's term pushes it, once the mean has followed.
+    never = 6.0 * F.one_hot(y % 2, 3)
+    pushes = [push(running, never) for _ in range(4)]
+    assert pushes[-1] == pytest.approx(push(lambda logits: prior_term(logits.softmax(1), running.prior), never), 0.05)
 
 
 def test_density_puts_no_outlier_in_the_clean_subset():
@@ -301,26 +324,6 @@ def test_dividemix_takes_the_component_with_the_lower_mean_as_clean(rate, scale,
     method, _ = started("dividemix", 0, y, x, per_class=per_class)
     method.rates.fill_(wrong.float().mean())
     assert torch.equal(method.divide(method.net) < 0.5, wrong)
-
-
-def test_dividemix_does_not_force_a_rare_class_onto_batches_that_lack_it():
-    y = torch.cat([torch.arange(980) % 2, torch.full((20,), 2)])
-    method, _ = started("dividemix", y=y)
-
-    def push(term, logits):
-        """How much the term raises the rare class's logit, in a pass over the rows."""
-        logits = logits.requires_grad_()
-        losses = [term(logits[rows]) for rows in torch.randperm(len(y)).split(16)]
-        return -float(torch.autograd.grad(sum(losses), logits)[0][:, 2].sum())
-
-    right = 6.0 * F.one_hot(y)
-    on_one_batch = push(lambda logits: prior_term(logits.softmax(1), method.prior), right)
-    assert abs(push(lambda logits: method.balance(0, logits), right)) < on_one_batch / 5
-
-    # A network that never predicts the class is pushed as the paper's term pushes it, once the mean has followed.
-    never = 6.0 * F.one_hot(y % 2, 3)
-    pushes = [push(lambda logits: method.balance(1, logits), never) for _ in range(4)]
-    assert pushes[-1] == pytest.approx(push(lambda logits: prior_term(logits.softmax(1), method.prior), never), 0.05)
 
 
 def test_dividemix_trains_each_network_on_its_peers_division():

@@ -2,9 +2,9 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from graphclean.baselines.losses import cross_entropy, prior_term, weighted_mean
+from graphclean.baselines.losses import RunningPriorTerm, cross_entropy, weighted_mean
 from graphclean.baselines.noise_estimate import NeedsNoiseRates
 from graphclean.noise.model import top_share
 from graphclean.training.method import Batch, buffer
@@ -13,8 +13,6 @@ from graphclean.training.network import Network, mix, mixup_pairs
 EM_STEPS, MIN_VARIANCE = 10, 5e-4
 RAMP = 0.05
 """The share of the training over which the unlabelled rows' weight rises."""
-PRIOR_ROWS = 10
-"""For the prior term, a class's mean prediction is averaged over as many batches as hold this many of its rows."""
 
 
 class DivideMix(NeedsNoiseRates):
@@ -42,8 +40,8 @@ class DivideMix(NeedsNoiseRates):
     def setup(self) -> None:
         super().setup()
         self.peer, self.clean = self.run.new_network(), buffer(torch.ones(2, len(self.y)))
-        self.prior = buffer(self.one_hot(self.y).mean(0))
-        self.mean_prediction = buffer(self.prior.repeat(2, 1))
+        prior = self.one_hot(self.y).mean(0)
+        self.prior_terms = nn.ModuleList(RunningPriorTerm(prior, self.run.batch_size) for _ in range(2))
 
     def rates_due(self) -> float | None:
         return self.warm_up if self.per_class else None
@@ -75,18 +73,11 @@ class DivideMix(NeedsNoiseRates):
         with torch.no_grad():
             targets = self.targets(torch.stack([net(batch.x).logits for net in nets]).softmax(2), batch)
         losses = []
-        for number, (net, target, clean) in enumerate(zip(nets, targets, self.clean[:, batch.rows], strict=True)):
+        for net, target, clean, term in zip(nets, targets, self.clean[:, batch.rows], self.prior_terms, strict=True):
             partner, own = mixup_pairs(self.alpha, batch.y, mostly_own=True)
             logits = net(batch.x, partner, own).logits
-            losses.append(self._mix_match(logits, mix(target, partner, own), clean) + self.balance(number, logits))
+            losses.append(self._mix_match(logits, mix(target, partner, own), clean) + term(logits))
         return losses[0] + losses[1]
-
-    def balance(self, number: int, logits: Tensor) -> Tensor:
-        """The prior term of one network. On a single batch, it would force a rare class onto each one that lacks it."""
-        share = (self.prior * self.run.batch_size / PRIOR_ROWS).clamp(1e-6, 1)
-        mean = self.mean_prediction[number].clone().lerp(logits.softmax(1).mean(0), share)
-        self.mean_prediction[number] = mean.detach()
-        return prior_term(mean[None], self.prior / share)
 
     def posterior(self, default: Tensor) -> Tensor:
         return self.with_trust(self.clean.mean(0), default)

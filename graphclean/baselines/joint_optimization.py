@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphclean.baselines.losses import cross_entropy, entropy, prior_term
+from graphclean.baselines.losses import RunningPriorTerm, cross_entropy, entropy
 from graphclean.training.method import Batch, Method, buffer
 
 
@@ -37,9 +37,8 @@ class JointOptimization(Method):
         self.first = (self.last - 0.1 if scratch else 0.4) if self.updates_from is None else self.updates_from
         self.labels = buffer(self.one_hot(self.y))
         self.recent = buffer(torch.zeros(self.window, len(self.y), self.classes))
-        self.prior = buffer(
-            torch.full((self.classes,), 1 / self.classes) if self.uniform_prior else self.labels.mean(0)
-        )
+        prior = torch.full((self.classes,), 1 / self.classes) if self.uniform_prior else self.labels.mean(0)
+        self.prior_term = RunningPriorTerm(prior, self.run.batch_size)
 
     def restarts(self) -> tuple[float, ...]:
         return (self.last,) if self.restart else ()
@@ -56,7 +55,7 @@ class JointOptimization(Method):
         if self.run.progress >= self.last:
             return loss
         self.recent[0, batch.rows] = logits.detach().softmax(1)
-        return loss + self.alpha * prior_term(logits.softmax(1), self.prior) + self.beta * entropy(logits).mean()
+        return loss + self.alpha * self.prior_term(logits) + self.beta * entropy(logits).mean()
 
     def posterior(self, default: Tensor) -> Tensor:
         return self.with_soft_labels(self.labels, default)

@@ -1,9 +1,13 @@
 """Loss terms that several baselines share."""
 
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from graphclean.noise.model import TINY, marginal_log_likelihood
+from graphclean.training.method import buffer
+
+PRIOR_ROWS = 10
+"""For the prior term, a class's mean prediction is averaged over as many batches as hold this many of its rows."""
 
 
 def entropy(logits: Tensor) -> Tensor:
@@ -29,6 +33,20 @@ def forward_corrected(logits: Tensor, y: Tensor, matrix: Tensor) -> Tensor:
 def prior_term(q: Tensor, prior: Tensor) -> Tensor:
     """The cross-entropy from the `prior` to a batch's mean prediction."""
     return -(prior * (q.mean(0) + 1e-8).log()).sum()
+
+
+class RunningPriorTerm(nn.Module):
+    """`prior_term` on a running mean. On a single batch, it would force a rare class onto each one that lacks it."""
+
+    def __init__(self, prior: Tensor, batch_size: int) -> None:
+        super().__init__()
+        self.prior, self.mean = buffer(prior), buffer(prior.clone())
+        self.share = buffer((prior * batch_size / PRIOR_ROWS).clamp(1e-6, 1))
+
+    def forward(self, logits: Tensor) -> Tensor:
+        mean = self.mean.lerp(logits.softmax(1).mean(0), self.share)
+        self.mean = mean.detach()
+        return prior_term(mean[None], self.prior / self.share)
 
 
 def weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:

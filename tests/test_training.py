@@ -12,11 +12,13 @@ from torch import nn
 
 from graphclean import DualGraphMethod, Method, Recipe, RobustClassifier, create_method
 from graphclean.baselines.mentornet import MentorNet
+from graphclean.baselines.noise_estimate import noise_from_logits
 from graphclean.dualgraph.teacher import Teacher
 from graphclean.encoders.backbones import BACKBONES
 from graphclean.training.examples import Examples
 from graphclean.training.network import Network
 from graphclean.training.optimizers import RELATIVE_STEP, Muon, orthogonalised
+from graphclean.training.problem import Problem
 from tests.samples import blobs, interrupter, sentences, shapes, spoil
 
 
@@ -89,6 +91,18 @@ def test_the_estimate_finds_the_noise_of_each_label_and_takes_no_overlap_for_noi
     y = np.where((truth == 0) & (np.arange(900) % 10 < 10 * rate), 1, truth)
     rates = RobustClassifier("mentornet", recipe=Recipe(1, weight_decay=0.01)).fit(x, y).method_.rates
     assert rates.tolist() == pytest.approx([0, rate / (1 + rate), 0], abs=0.03)
+
+
+@pytest.mark.parametrize("rate", [0, 0.2, 0.5])
+@pytest.mark.parametrize(("classes", "spread"), [(10, 2), (100, 2.5)])
+def test_the_mistakes_of_a_half_trained_network_are_not_taken_for_noise(classes, spread, rate):
+    torch.manual_seed(0)
+    logits = spread * torch.randn(2000, classes)
+    truth = logits.softmax(1).multinomial(1)[:, 0]
+    assert (logits.argmax(1) == truth).float().mean() < 0.6
+    y = torch.where(torch.rand(2000) < rate, (truth + torch.randint(1, classes, (2000,))) % classes, truth)
+    counts = noise_from_logits(3 * logits, Problem(y, list(range(classes)), y < 0, torch.arange(2000)))
+    assert 1 - counts.trace() / counts.sum() == pytest.approx(rate, abs=0.1)
 
 
 def test_from_scratch_the_noise_is_estimated_on_rows_that_the_network_has_not_trained_on():

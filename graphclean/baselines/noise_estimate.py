@@ -10,13 +10,17 @@ from graphclean.dualgraph.module import DualGraph
 from graphclean.graph.knn import NEIGHBOURS
 from graphclean.graph.pca import PCA
 from graphclean.graph.search import search
+from graphclean.noise.calibration import balancing_shift, temperature
 from graphclean.noise.identification import Identification
+from graphclean.noise.model import EARLY_ANCHORS, NoiseModel
 from graphclean.training.method import Method, buffer
 from graphclean.training.problem import Problem
 
 SAMPLE, SAMPLE_A_CLASS, WIDTH = 4000, 40, 128
 CLUSTER_STEPS = 6
-"""More than an audit takes, since the clusters of a half-trained network are slow to settle."""
+"""More than an audit takes, so that the clusters of a small sample settle."""
+EM_ROUNDS = 3
+"""EM stops early, since at its optimum people's errors on hard rows pass for the network's own doubt."""
 WITHHELD = 5
 """One row in this many waits for the estimate, when the features are learnt from the labels."""
 
@@ -52,8 +56,8 @@ class NeedsNoiseRates(Method):
     def start_epoch(self) -> None:
         if self.withheld.any() and self.run.progress > 0 and self.run.progress >= (self.rates_due() or 0):
             rows = self.withheld.nonzero()[:, 0]
-            features, logits = self.net.outputs(self.run.examples.subset(rows))
-            self._take(estimate_noise(features, self.run.problem.subset(rows), logits))
+            logits = self.net.logits(self.run.examples.subset(rows))
+            self._take(noise_from_logits(logits, self.run.problem.subset(rows)))
             self.withheld.zero_()
         super().start_epoch()
 
@@ -67,7 +71,7 @@ class NeedsNoiseRates(Method):
         self.run.notices["rate"] = f"{self.name} estimated the noise rate at {self.rate:.1%}.{advice}"
 
 
-def estimate_noise(features: Tensor, problem: Problem, logits: Tensor | None = None) -> Tensor:
+def estimate_noise(features: Tensor, problem: Problem) -> Tensor:
     """Counts of true (down) against given (across) classes in a sample, by DualGraph's cross-fitted experts.
 
     Unlike an audit, it does not first ask for proof of noise. Overlap still counts as none.
@@ -75,20 +79,37 @@ def estimate_noise(features: Tensor, problem: Problem, logits: Tensor | None = N
     Args:
         features: They must not have been trained on these rows' labels.
         problem: The labels.
-        logits: Held-out logits, as one more expert.
     """
     rows = (problem.y >= 0).nonzero()[:, 0]
     rows = rows[torch.randperm(len(rows))[: _sample_size(problem.classes)]]
-    sample, classes = problem.subset(rows), torch.arange(problem.classes, device=rows.device)
+    sample = problem.subset(rows)
     if len(sample.groups.unique()) < 2:
-        return torch.eye(len(classes), device=rows.device)
+        return torch.eye(problem.classes, device=rows.device)
     z = PCA.fit(features[rows], WIDTH)(features[rows])
     near = search(z, z, NEIGHBOURS, (sample.groups, sample.groups))
-    nodes = Nodes(z, near, sample.groups, sample.noise_model(), {} if logits is None else {"network": logits[rows]})
+    nodes = Nodes(z, near, sample.groups, sample.noise_model())
     experts_alone = Options((), lambda width, classes: DualGraph(width, classes, 0), 0, None, CLUSTER_STEPS)
     found = fit_dualgraph(nodes, experts_alone, Identification(assume_noise=True))
-    sizes = (found.logits + found.noise.log_likelihood).softmax(1).sum(0) + 1
-    return sizes[:, None] * found.noise.matrix.log_likelihood(classes, found.candidates).exp().T
+    return _counts(found.logits, found.noise)
+
+
+def noise_from_logits(logits: Tensor, problem: Problem) -> Tensor:
+    """The same counts from the held-out `logits` of a half-trained network, whose clusters hold its own mistakes.
+
+    Anchor points count those mistakes as noise. EM, with a fitted temperature, then takes out what its doubt explains.
+    """
+    noise = problem.noise_model().fit_anchors(logits, EARLY_ANCHORS)
+    for _ in range(EM_ROUNDS):
+        logits = logits / temperature(logits, noise)
+        logits = logits + balancing_shift(logits, noise)
+        noise = noise.fit_em(logits, 2)
+    return _counts(logits, noise)
+
+
+def _counts(logits: Tensor, noise: NoiseModel) -> Tensor:
+    sizes = (logits + noise.log_likelihood).softmax(1).sum(0) + 1
+    labels = torch.arange(len(sizes), device=sizes.device)
+    return sizes[:, None] * noise.matrix.log_likelihood(labels, noise.candidates).exp().T
 
 
 def _sample_size(classes: int) -> int:

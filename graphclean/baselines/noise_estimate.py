@@ -7,20 +7,21 @@ from torch import Tensor
 
 from graphclean.dualgraph.fitting import Nodes, Options, fit_dualgraph
 from graphclean.dualgraph.module import DualGraph
+from graphclean.dualgraph.targets import ANCHORS
 from graphclean.graph.knn import NEIGHBOURS
 from graphclean.graph.pca import PCA
 from graphclean.graph.search import search
+from graphclean.noise.bounds import LEAST_RATE
 from graphclean.noise.calibration import balancing_shift, temperature
 from graphclean.noise.identification import Identification
-from graphclean.noise.model import EARLY_ANCHORS, NoiseModel
+from graphclean.noise.model import NoiseModel
 from graphclean.training.method import Method, buffer
 from graphclean.training.problem import Problem
 
 SAMPLE, SAMPLE_A_CLASS, WIDTH = 4000, 40, 128
 CLUSTER_STEPS = 6
 """More than an audit takes, so that the clusters of a small sample settle."""
-EM_ROUNDS = 3
-"""EM stops early, since at its optimum people's errors on hard rows pass for the network's own doubt."""
+EARLY_ROUNDS, ALL_ROUNDS = 2, 8
 WITHHELD = 5
 """One row in this many waits for the estimate, when the features are learnt from the labels."""
 
@@ -96,14 +97,17 @@ def estimate_noise(features: Tensor, problem: Problem) -> Tensor:
 def noise_from_logits(logits: Tensor, problem: Problem) -> Tensor:
     """The same counts from the held-out `logits` of a half-trained network, whose clusters hold its own mistakes.
 
-    Anchor points count those mistakes as noise. EM, with a fitted temperature, then takes out what its doubt explains.
+    Anchor points count those mistakes as noise, and EM with a fitted temperature takes them out. In the end it also
+    takes out people's errors on hard rows, so its end says only whether there is noise, and an early round how much.
     """
-    noise = problem.noise_model().fit_anchors(logits, EARLY_ANCHORS)
-    for _ in range(EM_ROUNDS):
+    noise = problem.noise_model().fit_anchors(logits, ANCHORS)
+    for done in range(1, ALL_ROUNDS + 1):
         logits = logits / temperature(logits, noise)
         logits = logits + balancing_shift(logits, noise)
         noise = noise.fit_em(logits, 2)
-    return _counts(logits, noise)
+        if done == EARLY_ROUNDS:
+            early = _counts(logits, noise)
+    return early if noise.matrix.rate > LEAST_RATE else _counts(logits, noise)
 
 
 def _counts(logits: Tensor, noise: NoiseModel) -> Tensor:

@@ -102,7 +102,19 @@ def test_the_mistakes_of_a_half_trained_network_are_not_taken_for_noise(classes,
     assert (logits.argmax(1) == truth).float().mean() < 0.6
     y = torch.where(torch.rand(2000) < rate, (truth + torch.randint(1, classes, (2000,))) % classes, truth)
     counts = noise_from_logits(3 * logits, Problem(y, list(range(classes)), y < 0, torch.arange(2000)))
-    assert 1 - counts.trace() / counts.sum() == pytest.approx(rate, abs=0.1)
+    assert 1 - counts.trace() / counts.sum() == pytest.approx(rate, abs=0.05)
+
+
+def test_errors_on_hard_rows_are_not_all_taken_for_the_networks_doubt():
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(2000, 10)
+    truth = logits.softmax(1).multinomial(1)[:, 0]
+    plausible = logits.softmax(1).scatter(1, truth[:, None], 0).multinomial(1)[:, 0]
+    y = torch.where(torch.rand(2000) < 0.3, plausible, truth)
+    y = torch.where(torch.rand(2000) < 0.1, torch.randint(10, (2000,)), y)
+    counts = noise_from_logits(logits, Problem(y, list(range(10)), y < 0, torch.arange(2000)))
+    at_random = 0.1 * 9 / 10  # All that the labels' likelihood can tell from doubt.
+    assert 2 * at_random < 1 - counts.trace() / counts.sum() < (y != truth).float().mean()
 
 
 def test_from_scratch_the_noise_is_estimated_on_rows_that_the_network_has_not_trained_on():

@@ -22,6 +22,8 @@ SAMPLE, SAMPLE_A_CLASS, WIDTH = 4000, 40, 128
 CLUSTER_STEPS = 6
 """More than an audit takes, so that the clusters of a small sample settle."""
 EARLY_ROUNDS, ALL_ROUNDS = 2, 8
+SETTLED = 2 / 3
+"""EM keeps more than this of an early round's noise rate if the errors are random, and less if people made them."""
 WITHHELD = 5
 """One row in this many waits for the estimate, when the features are learnt from the labels."""
 
@@ -97,8 +99,8 @@ def estimate_noise(features: Tensor, problem: Problem) -> Tensor:
 def noise_from_logits(logits: Tensor, problem: Problem) -> Tensor:
     """The same counts from the held-out `logits` of a half-trained network, whose clusters hold its own mistakes.
 
-    Anchor points count those mistakes as noise, and EM with a fitted temperature takes them out. In the end it also
-    takes out people's errors on hard rows, so its end says only whether there is noise, and an early round how much.
+    Anchor points count those mistakes as noise, and EM with a fitted temperature takes them out. It also takes out
+    people's errors on hard rows, so where the rate keeps falling and yet some noise is left, an early round counts.
     """
     noise = problem.noise_model().fit_anchors(logits, ANCHORS)
     for done in range(1, ALL_ROUNDS + 1):
@@ -106,8 +108,8 @@ def noise_from_logits(logits: Tensor, problem: Problem) -> Tensor:
         logits = logits + balancing_shift(logits, noise)
         noise = noise.fit_em(logits, 2)
         if done == EARLY_ROUNDS:
-            early = _counts(logits, noise)
-    return early if noise.matrix.rate > LEAST_RATE else _counts(logits, noise)
+            early, early_rate = _counts(logits, noise), noise.matrix.rate
+    return early if LEAST_RATE < noise.matrix.rate < SETTLED * early_rate else _counts(logits, noise)
 
 
 def _counts(logits: Tensor, noise: NoiseModel) -> Tensor:
